@@ -1,0 +1,14 @@
+# The root is the one published package. These hold what only development needs.
+packages:
+  - bench
+  - examples
+  - test
+
+allowBuilds:
+  "@parcel/watcher": false
+  "@swc/core": false
+  unrs-resolver: false
+
+overrides:
+  # Later versions load an ESM-only package, which jest cannot require on Node 20.
+  light-my-request: 6.6.0

@@ -1,0 +1,42 @@
+// Joins the files under lua/ into scripts that Redis can run, which has no `require`.
+import { readdirSync, readFileSync } from 'node:fs';
+
+const root = new URL('../lua/', import.meta.url);
+
+/** @param {string} name @returns {string} */
+function read(name) {
+  return readFileSync(new URL(`${name.replace('.', '/')}.lua`, root), 'utf8').replaceAll('\r\n', '\n');
+}
+
+/** The modules that `source` needs. A name that ends in a dot is completed at run time, so it needs the whole folder.
+ * @param {string} source @param {Set<string>} found @returns {Set<string>} */
+function modulesOf(source, found = new Set()) {
+  for (const [, name = ''] of source.matchAll(/require\('([\w.-]+)'/g)) {
+    const names = name.endsWith('.')
+      ? readdirSync(new URL(name.slice(0, -1), root)).map((file) => name + file.replace('.lua', ''))
+      : [name];
+    for (const each of names.sort()) if (!found.has(each)) modulesOf(read(each), found.add(each));
+  }
+  return found;
+}
+
+/** Redis runs a script from the top on every call, so a module costs nothing until it is required.
+ * @param {string} entry @returns {string} */
+export function bundle(entry) {
+  const source = read(entry);
+  const [header = ''] = /^(--.*\n)*/.exec(source) ?? [];
+  const branches = [...modulesOf(source)].map(
+    (name) =>
+      `  elseif name == '${name}' then\n    loaded[name] = (function()\n${read(name).replace(/^(?=.)/gm, '      ')}    end)()\n`,
+  );
+  return `${header}
+local loaded = {}
+local function require(name)
+  if loaded[name] then
+    return loaded[name]
+${branches.join('')}  end
+  return loaded[name]
+end
+
+${source.slice(header.length)}`;
+}
