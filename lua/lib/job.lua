@@ -1,0 +1,55 @@
+-- Runs one job of any kind. Everything is read before anything is charged, and no error escapes to the other jobs.
+local account = require('lib.account')
+local holds = require('lib.holds')
+local once = require('lib.once')
+local verbs = require('lib.verbs')
+
+local PLAIN_CHARGE = { verb = 'charge' }
+
+local function named(packed)
+  local op = packed[5] or { kind = 'fixed' }
+  op.cost, op.limit, op.start, op.stop = packed[1], packed[2], packed[3], packed[4]
+  return op
+end
+
+local function run(job, ops, copies, clock, first, last)
+  if job.verb == 'reset' then
+    -- Nothing is read, so this also clears a corrupt value.
+    redis.call('UNLINK', unpack(KEYS, first, last))
+    return { passed = 1 }
+  end
+  -- A reservation id comes from outside, so nothing in it is acted on until its ticket is found.
+  local closes = verbs[job.verb] == verbs.settle and not job.decided
+  if closes and not holds.find(KEYS[first + 1], job.ticket, ops[1][1], clock.now) then
+    return { passed = 0 }
+  end
+  local index = first - 1
+  local function nextKey()
+    index = index + 1
+    return KEYS[index]
+  end
+
+  local accounts = {}
+  for position, packed in ipairs(ops) do
+    accounts[position] = account.open(named(packed), clock, nextKey, job.verb ~= 'peek')
+  end
+  local record = job.once and once.open(nextKey(), job, clock)
+  local replay = (job.verb == 'charge' or job.verb == 'clamp') and record and record.memory or nil
+  local passed = replay and 0 or verbs[job.verb](job, accounts, record, copies)
+  for position, self in ipairs(accounts) do
+    accounts[position] = account.report(self)
+  end
+  return { passed = passed, replay = replay, tallies = accounts[1] and accounts }
+end
+
+return function(job, ops, copies, now, grace, first, last)
+  local clock = { now = now }
+  function clock.ttl(at)
+    return at - now + grace
+  end
+  local finished, result = pcall(run, job or PLAIN_CHARGE, ops, copies, clock, first, last)
+  if finished or result.status then
+    return result
+  end
+  return { status = 'failed', text = result.err or result }
+end

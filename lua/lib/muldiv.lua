@@ -1,0 +1,18 @@
+local MAX = require('lib.integer').MAX
+
+-- The quotient and remainder of a * b / c, exact even when the product is past 2^53. c is below 2^50.
+return function(a, b, c)
+  if a * b <= MAX then
+    return math.floor(a * b / c), math.fmod(a * b, c)
+  end
+  local whole = a * math.floor(b / c)
+  local step, quotient, remainder = math.fmod(b, c), 0, 0
+  for place = 52, 0, -1 do
+    quotient, remainder = quotient * 2, remainder * 2
+    if a >= 2 ^ place then
+      a, remainder = a - 2 ^ place, remainder + step
+    end
+    quotient, remainder = quotient + math.floor(remainder / c), math.fmod(remainder, c)
+  end
+  return whole + quotient, remainder
+end

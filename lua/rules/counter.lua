@@ -1,0 +1,28 @@
+-- A value between `op.lower` and `op.limit`. A cost is taken from it, so a negative cost adds.
+local MAX = require('lib.integer').MAX
+
+local counter = { signed = true }
+
+-- Only the bound ahead counts, so a value stranded past a moved bound can still come back.
+local function roomFor(cell, op, cost)
+  return cost < 0 and math.min(op.limit, MAX) - cell.value or cell.value - math.max(op.lower, -MAX)
+end
+
+function counter.room(cell, op)
+  return roomFor(cell, op, op.cost)
+end
+
+-- Goes as far as the bound, and never against the cost.
+function counter.move(cell, op, cost)
+  local size = math.max(0, math.min(math.abs(cost), roomFor(cell, op, cost)))
+  local moved = cost < 0 and 0 - size or size
+  cell.value = cell.value - moved
+  return moved
+end
+
+-- Without a window a counter has no expiry of the limiter's making, only the `ttl` that it was made with.
+function counter.expiry(_, op)
+  return op.stop <= MAX and op.stop or nil
+end
+
+return counter

@@ -1,0 +1,16 @@
+-- This window's count, plus the previous one's weighted by its overlap and rounded up.
+local muldiv = require('lib.muldiv')
+local usage = require('lib.usage')
+
+local sliding = { capacity = usage.allowance, move = usage.move, readsPrevious = true }
+
+function sliding.room(cell, op, now)
+  local whole, remainder = muldiv(cell.previous.value, math.max(0, op.stop - now), op.stop - op.start)
+  return usage.allowance(cell, op) - cell.value - (remainder > 0 and whole + 1 or whole)
+end
+
+function sliding.expiry(_, op)
+  return 2 * op.stop - op.start
+end
+
+return sliding

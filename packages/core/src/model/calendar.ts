@@ -1,0 +1,65 @@
+import { types } from 'node:util';
+import { DAY } from './duration.js';
+import { invalid } from './errors.js';
+import type { Zone } from './zone.js';
+
+export const CALENDAR_UNITS = ['day', 'week', 'month', 'year'] as const;
+export type CalendarUnit = (typeof CALENDAR_UNITS)[number];
+
+const AVERAGE_DAYS: Readonly<Record<CalendarUnit, number>> = { day: 1, week: 7, month: 30.436875, year: 365.2425 };
+const FIRST_MONDAY: number = 4 * DAY;
+const ISO: RegExp = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]\d\d:?\d\d))?$/;
+
+/** Always counts from the origin, so the 31st comes back after a short month. */
+function advance(origin: number, unit: CalendarUnit, count: number): number {
+  if (unit === 'day' || unit === 'week') return origin + count * AVERAGE_DAYS[unit] * DAY;
+  const date = new Date(origin);
+  const day = date.getUTCDate();
+  date.setUTCMonth(date.getUTCMonth() + count * (unit === 'year' ? 12 : 1) + 1, 0);
+  return date.setUTCDate(Math.min(day, date.getUTCDate()));
+}
+
+/** The calendar period around `instant`, and the wall time that it is named after. */
+export function calendarSpan(
+  unit: CalendarUnit,
+  zone: Zone,
+  anchor: number | undefined,
+  instant: number,
+): { start: number; end: number; wall: number } {
+  const origin = anchor === undefined ? (unit === 'week' ? FIRST_MONDAY : 0) : zone.toWall(anchor);
+  const startOf = (count: number): number =>
+    count === 0 && anchor !== undefined ? anchor : zone.toInstant(advance(origin, unit, count));
+
+  let count = Math.floor((zone.toWall(instant) - origin) / (AVERAGE_DAYS[unit] * DAY));
+  let start = startOf(count);
+  while (start > instant) start = startOf(--count);
+  let end = startOf(count + 1);
+  while (end <= instant) [start, end] = [end, startOf(++count + 1)];
+  return { start, end, wall: advance(origin, unit, count) };
+}
+
+function readAnchor(text: string, zone: Zone): number {
+  if (/^\d+$/.test(text)) return Number(text);
+  const [, date = '', time, offset] = ISO.exec(text) ?? [];
+  const midnight = new Date(`${date}T00:00Z`);
+  // Date rolls 30 February over into March.
+  if (!midnight.toJSON()?.startsWith(date)) return Number.NaN;
+  return time ? Date.parse(`${date}T${time}${offset}`) : zone.toInstant(midnight.getTime());
+}
+
+export function parseAnchor(value: unknown, zone: Zone): number | undefined {
+  if (value === undefined || value === null) return undefined;
+  let ms: unknown = types.isDate(value) ? value.getTime() : value;
+  if (typeof value === 'string') ms = readAnchor(value.trim().toUpperCase(), zone);
+  if (typeof ms !== 'number' || !Number.isInteger(ms) || ms < 0 || ms >= Date.UTC(10_000, 0)) {
+    throw invalid(
+      'anchor',
+      value,
+      'is not an instant from 1970 on: give a Date, epoch milliseconds, or ISO text such as "2026-01-31T09:00:00Z"',
+    );
+  }
+  if (ms >= 1e7 && ms < 1e10 && /^\s*\d+\s*$/.test(String(value)) && ms % DAY !== 0) {
+    throw invalid('anchor', value, 'falls in early 1970: give epoch milliseconds (not seconds) or "2026-01-31"');
+  }
+  return ms;
+}

@@ -1,0 +1,67 @@
+/** What went wrong. docs/errors.md says what to do about each code. */
+export type ErrorCode =
+  | 'INVALID_OPTION'
+  | 'INVALID_KEY'
+  | 'INVALID_AMOUNT'
+  | 'INVALID_RESERVATION'
+  | 'IDEMPOTENCY_MISMATCH'
+  | 'CORRUPT_VALUE'
+  | 'STORE_UNAVAILABLE'
+  | 'STORE_FULL'
+  | 'LIMITER_CLOSED';
+
+const BRAND: unique symbol = Symbol.for('tallygate.error');
+
+/** A fault, with a stable `code`. A refusal is not a fault: it is a `Decision`. */
+export class TallygateError extends Error {
+  override readonly name: string = 'TallygateError';
+  readonly code: ErrorCode;
+
+  constructor(code: ErrorCode, message: string, options?: { cause?: unknown }) {
+    super(message, options);
+    this.code = code;
+    Object.defineProperty(this, BRAND, { value: true });
+  }
+
+  /** Holds across the ESM and CommonJS copies of the package. */
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    return typeof value === 'object' && value !== null && BRAND in value;
+  }
+}
+
+/** Something that works for now but needs an operator's attention. */
+export interface Warning {
+  code: 'STORE_OUTAGE' | 'TIME_FORBIDDEN' | 'MAX_KEYS' | 'TRUST_PROXY' | 'CALLBACK_FAILED' | 'CLEANUP_FAILED';
+  message: string;
+}
+
+/** Quotes text so that it is safe to print: no control or direction characters survive. */
+export function quote(text: string): string {
+  return JSON.stringify(text).replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (char) =>
+    char.replace(/[\s\S]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`),
+  );
+}
+
+/** Shows a value in a message. Objects are never opened, since they may hold credentials. */
+export function show(value: unknown): string {
+  if (typeof value === 'string') return quote(value.length > 60 ? `${value.slice(0, 60)}…` : value);
+  if (typeof value === 'function') return '(a function)';
+  if (Array.isArray(value)) return `(a list of ${value.length})`;
+  if (value instanceof Promise) return '(a promise)';
+  return typeof value === 'object' && value !== null ? '(an object)' : String(value);
+}
+
+/** The error for bad input: the field, what it was given, and `fix`, which continues the sentence. */
+export function invalid(
+  field: string,
+  value: unknown,
+  fix: string,
+  code: ErrorCode = 'INVALID_OPTION',
+): TallygateError {
+  return new TallygateError(code, `${field} ${show(value)} ${fix}`);
+}
+
+export function messageOf(error: unknown): string {
+  const { message, code } = Object(error) as { message?: string; code?: string };
+  return message || code || String(error);
+}

@@ -1,0 +1,76 @@
+import { type ErrorCode, invalid, show, TallygateError } from './errors.js';
+
+/** A whole number, or its digits as they come from the environment or a database driver. */
+export type Amount = number | bigint | string;
+
+export const MAX: number = Number.MAX_SAFE_INTEGER;
+
+function toNumber(value: unknown): unknown {
+  if (typeof value === 'bigint') return Number(value);
+  if (typeof value !== 'string') return value;
+  const text = value.trim().toLowerCase();
+  return /^[+-]?(\d+|infinity)$/.test(text) ? Number(text.replace('inf', 'Inf')) : value;
+}
+
+export function wholeNumber(field: string, value: unknown, min: number, max: number, code?: ErrorCode): number {
+  const number = typeof value === 'number' ? value : toNumber(value);
+  // Adding 0 turns -0, which Redis refuses, into 0.
+  if (Number.isSafeInteger(number) && (number as number) >= min && (number as number) <= max) {
+    return (number as number) + 0;
+  }
+  throw invalid(field, value, `is not valid: give a whole number from ${min} to ${max}`, code);
+}
+
+/** A whole number, or `unbounded` (Infinity or -Infinity) for no bound at all. */
+export function bound(field: string, value: unknown, min: number, unbounded: number): number {
+  return toNumber(value) === unbounded ? unbounded : wholeNumber(field, value, min, MAX);
+}
+
+export function oneOf<Choice extends string>(field: string, value: unknown, choices: readonly Choice[]): Choice {
+  const text = typeof value === 'string' ? value.trim().toLowerCase() : value;
+  const choice = choices.find((candidate) => candidate.toLowerCase() === text);
+  if (choice) return choice;
+  throw invalid(field, value, `is not known: use one of ${choices.map(show).join(', ')}`);
+}
+
+export function flag(field: string, value: unknown): boolean {
+  if (value === undefined || typeof value === 'boolean') return value === true;
+  return oneOf(field, value, ['true', 'false']) === 'true';
+}
+
+export function callback<Callback>(field: string, value: Callback): Callback {
+  if (value === undefined || typeof value === 'function') return value;
+  throw invalid(field, value, 'is not valid: give a function');
+}
+
+/** What the options of other limiters, and likely slips, are called here. */
+const OUR_NAMES: ReadonlyMap<string, string> = new Map(
+  Object.entries({
+    window: ['windowMs', 'timeWindow', 'duration', 'interval', 'period'],
+    limit: ['max', 'points'],
+    key: ['keyGenerator', 'id'],
+    skip: ['allowList', 'whitelist'],
+    headers: ['standardHeaders', 'legacyHeaders', 'disableHeader', 'addHeaders', 'enableDraftSpec'],
+    onRefused: ['handler', 'message', 'statusCode', 'errorMessage', 'errorResponseBuilder', 'onExceeded', 'throw'],
+    refundIf: ['skipFailedRequests', 'skipSuccessfulRequests', 'requestWasSuccessful'],
+    onStoreError: ['passOnStoreError', 'skipOnError', 'insuranceLimiter'],
+    blockFor: ['blockDuration', 'ban'],
+    name: ['keyPrefix', 'nameSpace', 'identifier'],
+    limiter: ['store', 'storeClient', 'db', 'driver', 'redis'],
+    redis: ['url', 'client'],
+    ipv6Prefix: ['ipv6Subnet'],
+  }).flatMap(([ours, theirs]) => theirs.map((name): [string, string] => [name, ours])),
+);
+
+/** Throws unless `options` is an object with no field outside `known`. */
+export function checkFields(what: string, options: unknown, known: ReadonlySet<string>): void {
+  if (typeof options !== 'object' || options === null || Array.isArray(options)) {
+    throw invalid(what, options, `is not valid: give an object with fields from ${[...known].join(', ')}`);
+  }
+  for (const field in options) {
+    if (known.has(field)) continue;
+    const ours = [...known].find((name) => name === OUR_NAMES.get(field) || name.toLowerCase() === field.toLowerCase());
+    const fix = ours ? `use "${ours}"` : `the options are ${[...known].join(', ')}`;
+    throw new TallygateError('INVALID_OPTION', `${show(field)} is not an option of ${what}: ${fix}`);
+  }
+}

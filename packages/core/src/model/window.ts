@@ -1,0 +1,78 @@
+import { Cache } from './cache.js';
+import { CALENDAR_UNITS, type CalendarUnit, calendarSpan, parseAnchor } from './calendar.js';
+import { DAY, formatDuration, MINUTE, parseDuration, SECOND } from './duration.js';
+import { invalid } from './errors.js';
+import { parseZone, type Zone } from './zone.js';
+
+/** One turn of a window: from `start` up to, but not including, `end`. */
+export interface Span {
+  readonly start: number;
+  readonly end: number;
+  /** The start in the window's own time zone, as keys show it. */
+  readonly bucket: string;
+}
+
+export interface Window {
+  /** As keys show it: '1m', 'day'. */
+  readonly name: string;
+  /** 0 for a calendar window, whose length varies. */
+  readonly lengthMs: number;
+  readonly timeZone?: string;
+  readonly anchor?: number;
+  spanAt(instant: number): Span;
+}
+
+/** '20261225T170503.250', cut to the coarsest unit that divides `step`. */
+function bucketOf(wall: number, step: number): string {
+  const length = step % DAY === 0 ? 8 : step % MINUTE === 0 ? 13 : step % SECOND === 0 ? 15 : 19;
+  return new Date(wall).toISOString().replace(/[-:]/g, '').slice(0, length);
+}
+
+function durationWindow(lengthMs: number): Window {
+  return {
+    name: formatDuration(lengthMs),
+    lengthMs,
+    spanAt(instant) {
+      const start = Math.floor(instant / lengthMs) * lengthMs;
+      return { start, end: start + lengthMs, bucket: bucketOf(start, lengthMs) };
+    },
+  };
+}
+
+function calendarWindow(unit: CalendarUnit, zone: Zone, anchor: number | undefined): Window {
+  let last: Span | undefined;
+  return {
+    name: unit,
+    lengthMs: 0,
+    timeZone: zone.name,
+    anchor,
+    spanAt(instant) {
+      if (!last || instant < last.start || instant >= last.end) {
+        const { start, end, wall } = calendarSpan(unit, zone, anchor, instant);
+        last = { start, end, bucket: bucketOf(wall, wall) };
+      }
+      return last;
+    },
+  };
+}
+
+/** Zone arithmetic is slow, so calendar windows are shared. Every customer may have an anchor of their own. */
+const calendars: Cache<Window> = new Cache(10_000);
+
+export function parseWindow(fields: { window?: unknown; timeZone?: unknown; anchor?: unknown }): Window {
+  const { window } = fields;
+  const text = typeof window === 'string' ? window.trim().toLowerCase() : window;
+  const unit = CALENDAR_UNITS.find((name) => name === text);
+  if (!unit) {
+    const lengthMs = parseDuration('window', window);
+    for (const field of ['timeZone', 'anchor'] as const) {
+      if (fields[field] === undefined) continue;
+      throw invalid(field, fields[field], 'needs a calendar window: set window to "day", "week", "month" or "year"');
+    }
+    return durationWindow(lengthMs);
+  }
+  const zone = parseZone(fields.timeZone);
+  const anchor = parseAnchor(fields.anchor, zone);
+  const id = `${unit} ${zone.name} ${anchor}`;
+  return calendars.get(id) ?? calendars.keep(id, calendarWindow(unit, zone, anchor));
+}
