@@ -1,0 +1,64 @@
+import { type Eventually, isPending } from '../model/eventually.js';
+import type { Operation, Outcome } from '../model/job.js';
+import { checkDistinct } from '../model/operation.js';
+import { Charge } from './charge.js';
+import { Events } from './events.js';
+import { mismatch } from './idempotency.js';
+import type { OnStoreError, Settings } from './options.js';
+import { type Plan, planFor, type Request } from './plan.js';
+import { isOutage, Stores } from './stores.js';
+
+/** Where a limiter keeps its engine. It is a registered symbol, so the ESM and CommonJS copies agree on it. */
+export const ENGINE: unique symbol = Symbol.for('tallygate.engine');
+
+/** Makes decisions from parsed operations, for the limiter's methods and for the middleware. */
+export class Engine {
+  readonly settings: Settings;
+  readonly events: Events = new Events();
+  readonly stores: Stores;
+
+  constructor(settings: Settings) {
+    this.settings = settings;
+    this.stores = new Stores(settings, this.events);
+  }
+
+  decide(operations: readonly Operation[], request: Request): Eventually<Charge> {
+    checkDistinct(operations);
+    const plan = planFor(operations, request, this.stores.now(), this.settings.idempotencyTtlMs);
+    let outcome: Eventually<Outcome>;
+    try {
+      outcome = this.stores.apply(plan);
+    } catch (error) {
+      return this.#degrade(plan, request, error);
+    }
+    if (!isPending(outcome)) return this.#conclude(plan, outcome, false);
+    return outcome.then(
+      (settled) => this.#conclude(plan, settled, false),
+      (error: unknown) => this.#degrade(plan, request, error),
+    );
+  }
+
+  #conclude(plan: Plan, outcome: Outcome, degraded: boolean): Charge {
+    if (outcome.status === 'mismatch') throw mismatch();
+    const decision = new Charge(this.stores, plan, outcome, degraded);
+    if (this.events.listeners.decision.length > 0 && plan.verb !== 'peek') this.events.emit('decision', decision);
+    return decision;
+  }
+
+  #degrade(plan: Plan, request: Request, error: unknown): Charge {
+    this.stores.report(error, plan.verb === 'peek' ? [] : plan.operations.map(({ policy }) => policy.name));
+    if (!isOutage(error)) throw error;
+    const choice = chooseFor(plan.operations, request.onStoreError ?? this.settings.onStoreError);
+    const outcome: Outcome =
+      choice === 'memory'
+        ? this.stores.applyToStandIn(plan)
+        : { status: choice === 'allow' ? 'ok' : 'refused', tallies: [] };
+    return this.#conclude(plan, outcome, true);
+  }
+}
+
+/** Stock cannot be guessed at, and a shadow limit refuses no one. */
+function chooseFor(operations: readonly Operation[], wanted: OnStoreError): OnStoreError {
+  if (operations.some(({ policy }) => policy.kind === 'counter')) return 'deny';
+  return wanted === 'deny' && operations.every(({ policy }) => policy.shadow) ? 'allow' : wanted;
+}

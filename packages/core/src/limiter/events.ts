@@ -1,0 +1,81 @@
+import { Cache } from '../model/cache.js';
+import type { Decision } from '../model/decision.js';
+import { invalid, messageOf, quote, type TallygateError, type Warning } from '../model/errors.js';
+import { isPending } from '../model/eventually.js';
+import { oneOf } from '../model/input.js';
+import type { CallEvent } from '../redis/context.js';
+
+/** One call of a counter's own methods. */
+export interface CounterEvent {
+  name: string;
+  method: 'add' | 'get' | 'set' | 'reset';
+  status: 'ok' | 'clamped' | 'replayed' | 'exhausted' | 'missing' | 'exists' | 'error';
+}
+
+/** The events of a limiter, with the arguments that their listeners get. */
+export interface LimiterEvents {
+  /** Every `consume` and `reserve`, in middleware too. */
+  decision: [decision: Decision];
+  /** The store failed a request. `limits` names the limits of a failed decision, and is empty for other requests. */
+  storeError: [error: TallygateError, limits: string[]];
+  /** With no listener, a warning goes to `process.emitWarning`. */
+  warning: [warning: Warning];
+  counter: [event: CounterEvent];
+  call: [event: CallEvent];
+}
+
+export type EventName = keyof LimiterEvents;
+export type Listener<Name extends EventName> = (...args: LimiterEvents[Name]) => unknown;
+
+/** Unlike an EventEmitter, it keeps a listener's fault away from the request and from the other listeners. */
+export class Events {
+  readonly listeners: { [Name in EventName]: Listener<Name>[] } = {
+    decision: [],
+    storeError: [],
+    warning: [],
+    counter: [],
+    call: [],
+  };
+  readonly #warned: Cache<true> = new Cache(100);
+
+  on<Name extends EventName>(event: Name, listener: Listener<Name>): void {
+    if (typeof listener !== 'function') throw invalid('listener', listener, 'is not valid: give a function');
+    this.#listenersOf(event).push(listener);
+  }
+
+  off<Name extends EventName>(event: Name, listener: Listener<Name>): void {
+    const listeners = this.#listenersOf(event);
+    if (listeners.includes(listener)) listeners.splice(listeners.lastIndexOf(listener), 1);
+  }
+
+  emit<Name extends EventName>(event: Name, ...args: LimiterEvents[Name]): void {
+    const failed = (error: unknown): void =>
+      this.warnOnce(
+        { code: 'CALLBACK_FAILED', message: `a ${event} listener threw ${quote(messageOf(error))}` },
+        event,
+      );
+    for (const listener of [...this.listeners[event]]) {
+      try {
+        const result = listener(...args);
+        if (isPending(result)) result.then(undefined, failed);
+      } catch (error) {
+        failed(error);
+      }
+    }
+  }
+
+  warn(warning: Warning, source?: EventName): void {
+    if (this.listeners.warning.length > 0 && source !== 'warning') this.emit('warning', warning);
+    else process.emitWarning(warning.message, { type: 'TallygateWarning', code: warning.code });
+  }
+
+  warnOnce(warning: Warning, source?: EventName): void {
+    if (this.#warned.has(warning.message)) return;
+    this.#warned.keep(warning.message, true);
+    this.warn(warning, source);
+  }
+
+  #listenersOf<Name extends EventName>(event: Name): Listener<Name>[] {
+    return this.listeners[oneOf('event', event, Object.keys(this.listeners) as Name[])];
+  }
+}

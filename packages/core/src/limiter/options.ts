@@ -1,0 +1,88 @@
+import { DAY, type Duration, HOUR, parseDuration, SECOND } from '../model/duration.js';
+import { invalid } from '../model/errors.js';
+import { type Amount, callback, checkFields, oneOf, wholeNumber } from '../model/input.js';
+import { linkTo, type RedisClient } from '../redis/clients.js';
+import { connect, parseUrl } from '../redis/connection.js';
+import { parsePrefix } from '../redis/keys.js';
+import type { Link } from '../redis/link.js';
+
+/** What a decision does when the store fails: refuse, let through, or count in this process until Redis is back. */
+export type OnStoreError = 'deny' | 'allow' | 'memory';
+
+/** The options of `createLimiter`. */
+export interface LimiterOptions {
+  /** A URL, or your own client. Leave it out to count in memory; `undefined` throws, so an unset variable cannot. */
+  redis?: string | RedisClient;
+  /** The first part of every key. Default `'tg'`. */
+  prefix?: string;
+  /** The longest wait for the store. Default `'1s'`. */
+  timeout?: Duration;
+  /** Default `'deny'`. A decision with a counter in it always denies. */
+  onStoreError?: OnStoreError;
+  /** Epoch milliseconds to use in place of the store's time, for tests. */
+  clock?: () => number;
+  /** The most keys kept in memory. Default 1,000,000. */
+  maxKeys?: Amount;
+  /** How long an `idempotencyKey` is remembered. Default `'24h'`. */
+  idempotencyTtl?: Duration;
+}
+
+export interface Settings {
+  readonly link: Link | undefined;
+  readonly prefix: string;
+  readonly timeoutMs: number;
+  readonly onStoreError: OnStoreError;
+  readonly clock: (() => number) | undefined;
+  readonly maxKeys: number;
+  readonly idempotencyTtlMs: number;
+}
+
+const FIELDS: ReadonlySet<string> = new Set<keyof LimiterOptions>([
+  'redis',
+  'prefix',
+  'timeout',
+  'onStoreError',
+  'clock',
+  'maxKeys',
+  'idempotencyTtl',
+]);
+/** A JavaScript Map holds no more than 2^24 entries. */
+const MAX_KEYS: number = 16_000_000;
+const LATEST_TIME: number = Date.UTC(3000, 0);
+
+export function parseOnStoreError(value: unknown): OnStoreError {
+  return oneOf('onStoreError', value, ['deny', 'allow', 'memory']);
+}
+
+function checked(clock: () => number): () => number {
+  return () => {
+    const time: unknown = clock();
+    if (typeof time === 'number' && time >= 0 && time < LATEST_TIME) return Math.floor(time);
+    throw invalid('clock result', time, 'is not a time: return epoch milliseconds, as Date.now does');
+  };
+}
+
+export function parseOptions(options: LimiterOptions): Settings {
+  if (typeof options === 'string')
+    throw invalid('options', typeof options, 'is not valid: write createLimiter({ redis: url })');
+  checkFields('createLimiter', options, FIELDS);
+  const {
+    redis,
+    prefix = 'tg',
+    timeout = SECOND,
+    onStoreError = 'deny',
+    maxKeys = 1_000_000,
+    idempotencyTtl = DAY,
+  } = options;
+  const clock = callback('clock', options.clock);
+  return {
+    prefix: parsePrefix(prefix),
+    timeoutMs: parseDuration('timeout', timeout, HOUR),
+    onStoreError: parseOnStoreError(onStoreError),
+    clock: clock && checked(clock),
+    maxKeys: wholeNumber('maxKeys', maxKeys, 1, MAX_KEYS),
+    idempotencyTtlMs: parseDuration('idempotencyTtl', idempotencyTtl),
+    // Last, so that a bad option leaves no connection open.
+    link: typeof redis === 'string' ? connect(parseUrl(redis)) : 'redis' in options ? linkTo(redis) : undefined,
+  };
+}

@@ -1,0 +1,138 @@
+/**
+ * Runs a job with sharded counters in it. Each shard is a counter of its own with a share of the upper bound, so no
+ * race can cross the whole bound. The shards are read first to see where there is room; a lost race reads again.
+ */
+import { MAX } from '../model/input.js';
+import { emptyTally, type Job, type Operation, type Outcome, type Store, type Tally } from '../model/job.js';
+import { refuses } from '../rules/figures.js';
+import { fits, isMissing, ruleOf } from '../rules/index.js';
+
+export function isSharded({ policy }: Operation): boolean {
+  return policy.shards > 1;
+}
+
+function shareOf(total: number, shards: number, index: number): number {
+  return Math.floor(total / shards) + (index < total % shards ? 1 : 0);
+}
+
+function shardsOf(whole: Operation): Operation[] {
+  const { shards } = whole.policy;
+  return Array.from({ length: shards }, (_, index) => ({
+    ...whole,
+    tag: `${whole.tag}~${index}`,
+    limit: shareOf(Math.min(whole.limit, MAX), shards, index),
+    chargedAt: undefined,
+  }));
+}
+
+/** The whole counter's tally. With `mustExist`, one lost shard makes it missing. */
+function sum(whole: Operation, shards: readonly Tally[]): Tally {
+  const { period, now } = shards[0] as Tally;
+  const tally = emptyTally(whole, period, now);
+  tally.value = shards.reduce((total, { value }) => total + value, 0);
+  tally.found = shards.some(({ found }) => found) && !shards.some(isMissing);
+  if (!fits(tally)) tally.verdict = 'short';
+  return tally;
+}
+
+/** Takes from as few shards as will do, and adds evenly, starting anywhere so that the load spreads. */
+function allocate(shards: readonly Tally[], cost: number): Operation[] {
+  const first = Math.floor(Math.random() * shards.length);
+  const open = [...shards.slice(first), ...shards.slice(0, first)]
+    .map((tally) => ({ operation: tally.operation, room: ruleOf(tally).room(tally) }))
+    .filter(({ room }) => room > 0);
+  const enough = (room: number): number => Math.min(room, Math.abs(cost));
+  open.sort((a, b) => (cost > 0 ? enough(b.room) - enough(a.room) : enough(a.room) - enough(b.room)));
+  let left = Math.abs(cost);
+  return open.flatMap(({ operation, room }, index) => {
+    const part = Math.min(room, cost > 0 ? left : Math.ceil(left / (open.length - index)));
+    left -= part;
+    return part > 0 ? { ...operation, cost: Math.sign(cost) * part } : [];
+  });
+}
+
+interface Part {
+  readonly whole: Operation;
+  /** Absent for an operation that is not sharded. */
+  readonly shards?: readonly Tally[];
+}
+
+function read(store: Store, { operations, now, deadline }: Job): Promise<Part[]> {
+  return Promise.all(
+    operations.map(async (whole): Promise<Part> => {
+      if (!isSharded(whole)) return { whole };
+      const { tallies } = await store.apply({ verb: 'peek', operations: shardsOf(whole), now, deadline });
+      return { whole, shards: tallies };
+    }),
+  );
+}
+
+function tallyOf({ whole, shards }: Part, { status, tallies }: Outcome): Tally {
+  if (!shards) return tallies.find(({ operation }) => operation === whole) as Tally;
+  if (status !== 'ok') return sum(whole, shards);
+  const latest = shards.map(
+    (shard) =>
+      tallies.find(({ operation }) => operation.policy === whole.policy && operation.tag === shard.operation.tag) ??
+      shard,
+  );
+  return { ...sum(whole, latest), verdict: 'fits', applied: latest.reduce((total, { applied }) => total + applied, 0) };
+}
+
+/** Serves `charge`, `peek` and `clamp`. */
+async function spend(store: Store, job: Job): Promise<Outcome> {
+  const parts = await read(store, job);
+  const totals = parts.map(({ whole, shards }) => shards && sum(whole, shards));
+  const short = totals.some((total) => total && (job.verb === 'clamp' ? isMissing(total) : total.verdict !== 'fits'));
+  const operations = parts.flatMap(({ whole, shards }, index) => {
+    const total = totals[index];
+    if (!shards || !total) return whole;
+    return short || job.verb === 'peek' ? [] : allocate(shards, ruleOf(total).move({ ...total }, whole.cost));
+  });
+  let outcome: Outcome = { status: 'ok', tallies: [] };
+  if (operations.length > 0 || job.once) {
+    outcome = await store.apply({ ...job, verb: job.verb === 'peek' ? 'peek' : 'charge', operations, decided: short });
+  }
+  const onlyShardsRefuse = outcome.tallies.every((tally) => !refuses(tally) || isSharded(tally.operation));
+  if (outcome.status === 'refused' && !short && onlyShardsRefuse) return spend(store, job);
+
+  if (short && outcome.status === 'ok') outcome = { ...outcome, status: 'refused' };
+  const tallies = parts.map((part) => tallyOf(part, outcome));
+  const { value, operation } = tallies[0] as Tally;
+  return {
+    status: outcome.status,
+    tallies,
+    replay: outcome.replay && { ...outcome.replay, value, applied: operation.cost },
+  };
+}
+
+/** A restock may have filled the shard that was charged, so the amount goes back wherever there is room. */
+async function refund(store: Store, job: Job): Promise<Outcome> {
+  const { now, deadline } = job;
+  await Promise.all([
+    store.apply({ ...job, operations: job.operations.filter((operation) => !isSharded(operation)) }),
+    ...job.operations
+      .filter(isSharded)
+      .map((whole) => spend(store, { verb: 'clamp', operations: [{ ...whole, cost: 0 - whole.cost }], now, deadline })),
+  ]);
+  return { status: 'ok', tallies: [] };
+}
+
+/** Serves `set` and `create`. */
+async function put(store: Store, job: Job, whole: Operation): Promise<Outcome> {
+  const readAll = async (): Promise<readonly Tally[]> => (await read(store, job))[0]?.shards ?? [];
+  const before = job.verb === 'create' ? await readAll() : [];
+  if (before.some(({ found }) => found)) return { status: 'refused', tallies: [sum(whole, before)] };
+  const operations = shardsOf(whole).map((shard, index) => ({
+    ...shard,
+    cost: shareOf(whole.cost, whole.policy.shards, index),
+  }));
+  const { status, tallies } = await store.apply({ ...job, operations });
+  return { status, tallies: [sum(whole, status === 'ok' ? tallies : await readAll())] };
+}
+
+export async function applySharded(store: Store, job: Job): Promise<Outcome> {
+  const whole = job.operations[0] as Operation;
+  if (job.verb === 'reset') return store.apply({ ...job, operations: shardsOf(whole) });
+  if (job.verb === 'set' || job.verb === 'create') return put(store, job, whole);
+  return job.verb === 'refund' ? refund(store, job) : spend(store, job);
+}

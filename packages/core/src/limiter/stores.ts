@@ -1,0 +1,83 @@
+import { MemoryStore } from '../memory/store.js';
+import { TallygateError } from '../model/errors.js';
+import type { Eventually } from '../model/eventually.js';
+import type { Job, Outcome, Store } from '../model/job.js';
+import { keyHead } from '../redis/keys.js';
+import { RedisStore } from '../redis/store.js';
+import type { Events } from './events.js';
+import type { Settings } from './options.js';
+import { applySharded, isSharded } from './shards.js';
+
+/** A limiter's store, and the memory that stands in for it during an outage. */
+export class Stores {
+  readonly #settings: Settings;
+  readonly #events: Events;
+  readonly #main: Store;
+  #standIn: Store | undefined;
+  #closing: Promise<void> | undefined;
+
+  constructor(settings: Settings, events: Events) {
+    const { link, prefix, timeoutMs } = settings;
+    this.#settings = settings;
+    this.#events = events;
+    this.#main = link
+      ? new RedisStore({
+          link,
+          head: keyHead(prefix),
+          timeoutMs,
+          warn: (warning) => events.warn(warning),
+          warnOnce: (warning) => events.warnOnce(warning),
+          called: (event) => events.listeners.call.length > 0 && events.emit('call', event()),
+        })
+      : this.#createMemory();
+  }
+
+  /** The injected clock's time, if there is one. */
+  now(): number | undefined {
+    return this.#settings.clock?.();
+  }
+
+  apply(job: Job): Eventually<Outcome> {
+    if (this.#closing)
+      throw new TallygateError('LIMITER_CLOSED', 'the limiter is closed: close it after the server, or make another');
+    if (!job.operations.some(isSharded)) return this.#main.apply(job);
+    return applySharded(this.#main, { ...job, deadline: performance.now() + this.#settings.timeoutMs });
+  }
+
+  applyToStandIn(job: Job): Outcome {
+    this.#standIn ??= this.#createMemory();
+    return this.#standIn.apply(job) as Outcome;
+  }
+
+  /** Runs a job that is not a decision: a fault is reported and thrown, whatever `onStoreError` says. */
+  async run(job: Omit<Job, 'now'>, degraded: boolean = false): Promise<Outcome> {
+    const timed = { ...job, now: this.now() };
+    try {
+      return await (degraded ? this.applyToStandIn(timed) : this.apply(timed));
+    } catch (error) {
+      this.report(error, []);
+      throw error;
+    }
+  }
+
+  report(error: unknown, limits: string[]): void {
+    if (isOutage(error) || (error instanceof TallygateError && error.code === 'CORRUPT_VALUE')) {
+      this.#events.emit('storeError', error as TallygateError, limits);
+    }
+  }
+
+  close(): Promise<void> {
+    this.#closing ??= Promise.resolve(this.#main.close()).then(() => this.#standIn?.close());
+    return this.#closing;
+  }
+
+  #createMemory(): Store {
+    const { maxKeys, clock = Date.now } = this.#settings;
+    return new MemoryStore({ maxKeys, clock, warnOnce: (warning) => this.#events.warnOnce(warning) });
+  }
+}
+
+/** The faults that `onStoreError` decides. */
+export function isOutage(error: unknown): boolean {
+  return error instanceof TallygateError && (error.code === 'STORE_UNAVAILABLE' || error.code === 'STORE_FULL');
+}

@@ -1,0 +1,61 @@
+/** Shims for the clients that users bring. */
+import { invalid } from '../model/errors.js';
+import type { Link } from './link.js';
+
+/** A node-redis, ioredis or iovalkey client: single, Cluster or Sentinel. */
+export type RedisClient = { sendCommand(...args: never[]): unknown };
+
+interface NodeRedis {
+  sendCommand(...args: unknown[]): Promise<unknown>;
+  slots?: ({ master: { address: string } } | undefined)[];
+  _keyPrefix?: string | Buffer;
+}
+
+interface IoRedis {
+  call(command: string, args: (string | number)[]): Promise<unknown>;
+  isCluster?: boolean;
+  slots?: (string[] | undefined)[];
+}
+
+function has(client: unknown, method: string): boolean {
+  return typeof (client as Record<string, unknown> | undefined)?.[method] === 'function';
+}
+
+function nodeRedisLink(client: NodeRedis): Link {
+  const isCluster = has(client, 'nodeClient');
+  const isSentinel = has(client, 'getSentinelNode');
+  // `evalSha` would add the prefix, but in version 4 it goes to the wrong Cluster node.
+  const prefix = String(client._keyPrefix ?? '');
+  return {
+    isCluster,
+    nodeOf: (slot) => client.slots?.[slot]?.master.address ?? '',
+    evaluate(command, script, keys, argument) {
+      const names = prefix ? keys.map((key) => prefix + key) : keys;
+      const args = [command === 'eval' ? 'EVAL' : 'EVALSHA', script, String(keys.length), ...names, argument];
+      if (isCluster) return client.sendCommand(names[0], false, args);
+      return isSentinel ? client.sendCommand(false, args) : client.sendCommand(args);
+    },
+  };
+}
+
+function ioRedisLink(client: IoRedis): Link {
+  return {
+    isCluster: client.isCluster === true,
+    nodeOf: (slot) => client.slots?.[slot]?.[0] ?? '',
+    // iovalkey prefixes and routes a command only if its name is in lower case.
+    evaluate: (command, script, keys, argument) => client.call(command, [script, keys.length, ...keys, argument]),
+  };
+}
+
+export function linkTo(client: unknown): Link {
+  if (has(client, 'defineCommand') && has(client, 'call') && has(client, 'connect'))
+    return ioRedisLink(client as IoRedis);
+  if (has(client, 'evalSha') && has(client, 'sendCommand') && has(client, 'connect')) {
+    return nodeRedisLink(client as NodeRedis);
+  }
+  throw invalid(
+    'redis',
+    client,
+    'is not valid: give a redis:// URL or a node-redis, ioredis or iovalkey client, or leave the option out to count in memory',
+  );
+}

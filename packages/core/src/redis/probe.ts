@@ -1,0 +1,67 @@
+import type { Context } from './context.js';
+import { execute } from './executor.js';
+import { receiptKey } from './keys.js';
+
+export interface ProbeOwner {
+  /** The hash tag to route the next probe by, or nothing once no probe is needed. */
+  wanted(): string | undefined;
+  probed(error: unknown, reply: unknown, sentAt: number): void;
+}
+
+const TICK_MS: number = 50;
+const UNANSWERED_AFTER_MS: number = 500;
+const MAX_UNANSWERED: number = 8;
+const RECONNECT_AFTER_MS: number = 5000;
+
+/** Sends empty batches to a server, to learn its time or to see it come back, without filling the client's queue. */
+export class Probe {
+  readonly #context: Context;
+  readonly #owner: ProbeOwner;
+  #timer: NodeJS.Timeout | undefined;
+  #unanswered: number = 0;
+  #sentAt: number = 0;
+  #heardAt: number = 0;
+
+  constructor(context: Context, owner: ProbeOwner) {
+    this.#context = context;
+    this.#owner = owner;
+  }
+
+  start(): void {
+    if (this.#timer) return;
+    this.#timer = setInterval(() => this.#tick(), TICK_MS).unref();
+    this.#heardAt = performance.now();
+    this.#tick();
+  }
+
+  stop(): void {
+    clearInterval(this.#timer);
+    this.#timer = undefined;
+  }
+
+  #tick(): void {
+    const { link, head } = this.#context;
+    const tag = this.#owner.wanted();
+    const now = performance.now();
+    if (tag === undefined) {
+      this.stop();
+      return;
+    }
+    if (now - this.#heardAt >= RECONNECT_AFTER_MS) {
+      // A peer that vanished without closing the connection never answers on it again.
+      this.#heardAt = now;
+      link.reconnect?.();
+    }
+    // Each probe that hangs doubles the wait for the next.
+    const patience = UNANSWERED_AFTER_MS * 2 ** (this.#unanswered - 1);
+    if (this.#unanswered >= MAX_UNANSWERED || (this.#unanswered > 0 && now - this.#sentAt < patience)) return;
+    this.#unanswered++;
+    this.#sentAt = now;
+    execute(link, [receiptKey(head, tag, 'probe')], '[0,0,0]', (error, reply, reloaded) => {
+      this.#unanswered--;
+      this.#heardAt = performance.now();
+      this.#context.called(() => ({ size: 0, durationMs: this.#heardAt - now, reloaded }));
+      this.#owner.probed(error, reply, now);
+    });
+  }
+}
