@@ -1,0 +1,10 @@
+export { ipKey } from './http/address.js';
+export type { Counter, CounterLimit, CounterResult } from './limiter/counter.js';
+export type { LimiterEvents } from './limiter/events.js';
+export { createLimiter, type Limiter } from './limiter/limiter.js';
+export type { LimiterOptions } from './limiter/options.js';
+export type { CounterOptions } from './model/counter.js';
+export type { Decision, LimitStatus } from './model/decision.js';
+export { type ErrorCode, TallygateError, type Warning } from './model/errors.js';
+export type { Key } from './model/key.js';
+export type { Limit } from './model/limit.js';

@@ -1,0 +1,22 @@
+import type { Request, Response } from 'express';
+import type { Adapter } from '../../core/src/http/adapter.js';
+import type { Decision } from '../../core/src/model/decision.js';
+
+export type OnRefused = (req: Request, res: Response, decision: Decision) => unknown;
+
+export const adapter: Adapter<Request, Response> = {
+  users(req) {
+    const { user, auth } = req as { user?: unknown; auth?: { payload?: unknown } };
+    return [user, auth, auth?.payload];
+  },
+  address: (req) => req.ip,
+  trustsEveryProxy: (req) => req.app.get('trust proxy') === true,
+  expose(req, decision) {
+    (req as { rateLimit?: Decision }).rateLimit = decision;
+  },
+  raw: (res) => res,
+  setHeader: (res, name, value) => res.setHeader(name, value),
+  setStatus: (res, status) => res.status(status),
+  send: (res, body) => res.end(body),
+  refuse: (onRefused: OnRefused, req, res, decision) => onRefused(req, res, decision),
+};
