@@ -1,0 +1,3 @@
+import { createLimiter } from 'tallygate';
+
+console.log(createLimiter);

@@ -1,0 +1,20 @@
+/** Tests in this process import the source. Those that start other processes use the build in dist/. */
+module.exports = {
+  rootDir: '..',
+  roots: ['<rootDir>/test'],
+  testMatch: ['**/*.test.ts'],
+  globalSetup: '<rootDir>/test/support/global-setup.js',
+  testTimeout: 30_000,
+  moduleNameMapper: {
+    '^tallygate$': '<rootDir>/packages/core/src/index.ts',
+    '^tallygate/(express|koa|fastify|nestjs)$': '<rootDir>/packages/$1/src/index.ts',
+    '^tallygate/(prometheus|opentelemetry)$': '<rootDir>/packages/metrics/src/$1.ts',
+  },
+  resolver: '<rootDir>/test/support/resolver.js',
+  transform: {
+    '\\.ts$': [
+      require.resolve('@swc/jest'),
+      { jsc: { target: 'es2022', parser: { syntax: 'typescript', decorators: true } }, module: { type: 'commonjs' } },
+    ],
+  },
+};

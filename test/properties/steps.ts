@@ -1,0 +1,140 @@
+/** Random programs against a limiter. Names and keys are few, so that the steps run into each other. */
+import fc from 'fast-check';
+
+const small = fc.integer({ min: 0, max: 6 });
+const huge = fc.constantFrom(1e14, 2 ** 52 + 1, Number.MAX_SAFE_INTEGER - 2);
+const amount = fc.oneof({ arbitrary: small, weight: 12 }, huge);
+const key = fc.constantFrom('a', 'a', 'a', 'b');
+const sometimes = (arbitrary, freq = 2) => fc.option(arbitrary, { nil: undefined, freq });
+const rarely = (arbitrary) => fc.oneof({ arbitrary: fc.constant(undefined), weight: 3 }, arbitrary);
+
+const SHAPES = [
+  { name: 'fixed', window: '1s' },
+  { name: 'fixed', window: '1m' },
+  { name: 'daily', window: 'day', timeZone: 'Asia/Kolkata' },
+  { name: 'sliding', window: '1s', algorithm: 'sliding' },
+  { name: 'bucket', window: '700ms', algorithm: 'token-bucket' },
+  { name: 'burst', window: '1s', algorithm: 'token-bucket', burst: 9 },
+  { name: 'slots', algorithm: 'concurrency', hold: '900ms' },
+];
+
+export const COUNTERS = [
+  { name: 'stock', lower: 0, upper: 12, hold: '600ms' },
+  { name: 'credit', lower: -8, upper: 8, policy: 'clamp' },
+  { name: 'seats', lower: 0, mustExist: true, hold: '2s' },
+  { name: 'rations', lower: -7, upper: 5, window: '1s', hold: '300ms' },
+];
+
+const allowance = fc.oneof({ arbitrary: fc.constantFrom(0, 5, 8, 8, 8, 8), weight: 12 }, huge, fc.constant(Infinity));
+
+function limits(shapes, counters, extras) {
+  const limit = fc
+    .tuple(fc.constantFrom(...shapes), fc.record({ key, limit: allowance, cost: amount, ...extras }))
+    .map(([shape, fields]) => ({ ...fields, ...shape }));
+  const counter = fc.record({ counter: fc.constantFrom(...counters), key, cost: amount });
+  const selector = (each) => [each.counter, each.name, each.window, each.key].join();
+  return { limit, many: fc.uniqueArray(fc.oneof(limit, limit, counter), { minLength: 1, maxLength: 3, selector }) };
+}
+
+const step = (verb, fields, weight = 1) => ({ arbitrary: fc.record({ verb: fc.constant(verb), ...fields }), weight });
+
+/** Each program keeps to a few limits and counters. */
+function programs(stepsFor) {
+  const cast = fc.tuple(
+    fc.subarray(SHAPES, { minLength: 1, maxLength: 2 }),
+    fc.subarray([0, 1, 2, 3], { minLength: 1, maxLength: 2 }),
+  );
+  return cast.chain(([shapes, counters]) =>
+    fc.array(fc.oneof(...stepsFor(shapes, counters)), { minLength: 20, maxLength: 60 }),
+  );
+}
+
+function counterSteps(counters, idempotencyKey) {
+  const counter = fc.constantFrom(...counters);
+  const delta = fc.tuple(amount, fc.boolean()).map(([size, negative]) => (negative ? -size : size));
+  const options = fc.record({ policy: rarely(fc.constant('clamp')), upper: rarely(small), idempotencyKey });
+  return [
+    step('add', { counter, key, delta, options }, 3),
+    step('get', { counter, key }),
+    step('set', {
+      counter,
+      key,
+      value: fc.integer({ min: 0, max: 5 }),
+      options: fc.record({ ifAbsent: fc.boolean() }),
+    }),
+  ];
+}
+
+/** Programs of every verb, in which time passes and earlier decisions are followed up. */
+export const anyProgram = programs((shapes, counters) => {
+  const { limit, many } = limits(shapes, counters, {
+    hold: sometimes(fc.constantFrom('250ms', '1500ms')),
+    blockFor: rarely(fc.constant(['100ms', '800ms'])),
+    shadow: rarely(fc.boolean()),
+  });
+  const idempotencyKey = rarely(fc.constantFrom('x', 'y'));
+  const earlier = fc.integer({ min: 1, max: 4 });
+  return [
+    step('consume', { limits: many, options: fc.record({ idempotencyKey }) }, 8),
+    step('reserve', { limits: many, options: fc.record({ idempotencyKey }) }, 8),
+    step('peek', { limits: many }, 3),
+    step('refund', { earlier }, 2),
+    step('settle', { earlier, actual: sometimes(amount, 4) }, 2),
+    step('cancel', { earlier }),
+    step('grant', { limit, amount }),
+    step('reset', { limit }),
+    step('advance', { ms: fc.constantFrom(1, 49, 100, 250, 250, 600, 1000) }, 5),
+    ...counterSteps(counters, idempotencyKey),
+  ];
+});
+
+/** Programs whose steps can all start at once, with repeats that the batch will fold. */
+export const concurrentProgram = programs((shapes, counters) => {
+  const { limit, many } = limits(shapes, counters, { blockFor: rarely(fc.constant('1s')) });
+  return [
+    step('consume', { limits: many }, 10),
+    step('peek', { limits: many }, 2),
+    step('grant', { limit, amount }),
+    step('reset', { limit }),
+    ...counterSteps(counters, fc.constant(undefined)),
+  ];
+}).chain((steps) =>
+  fc
+    .array(fc.constantFrom(1, 1, 2, 5), { minLength: steps.length, maxLength: steps.length })
+    .map((repeats) => steps.flatMap((each, index) => Array(repeats[index]).fill(each))),
+);
+
+/** Returns a function that runs one step, and gives its result in a form that two stores should agree on. */
+export function interpreter(limiter, clock) {
+  const counters = COUNTERS.map((options) => limiter.counter(options));
+  const decisions = [];
+  const bind = (list) => list.map((each) => ('counter' in each ? { ...each, counter: counters[each.counter] } : each));
+  const decide = async (pending) => {
+    const decision = await pending;
+    if (decision.allowed) decisions.push(decision);
+    return { ...decision, reservationId: typeof decision.reservationId };
+  };
+  const idOf = (earlier) => decisions.filter(({ reservationId }) => reservationId).at(-earlier)?.reservationId;
+  const verbs = {
+    consume: ({ limits, options }) => decide(limiter.consume(bind(limits), options)),
+    reserve: ({ limits, options }) => decide(limiter.reserve(bind(limits), options)),
+    peek: ({ limits }) => decide(limiter.peek(bind(limits))),
+    refund: ({ earlier }) => decisions.at(-earlier)?.refund(),
+    settle: ({ earlier, actual }) => limiter.settle(idOf(earlier), actual),
+    cancel: ({ earlier }) => limiter.cancel(idOf(earlier)),
+    grant: ({ limit, amount }) => limiter.grant(limit, amount),
+    reset: ({ limit }) => limiter.reset(limit),
+    advance: ({ ms }) => clock.advance(ms),
+    add: ({ counter, key, delta, options }) => counters[counter].add(key, delta, options),
+    get: ({ counter, key }) => counters[counter].get(key),
+    set: ({ counter, key, value, options }) => counters[counter].set(key, value, options),
+  };
+  return async (each) => {
+    try {
+      return await verbs[each.verb](each);
+    } catch (error) {
+      if (!/^(INVALID_(OPTION|RESERVATION)|IDEMPOTENCY_MISMATCH)$/.test(error.code)) throw error;
+      return error.code;
+    }
+  };
+}
