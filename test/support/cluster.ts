@@ -1,0 +1,65 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { freePort, RedisServer } from './redis.js';
+
+const SLOTS = 16384;
+
+interface Node {
+  server: RedisServer;
+  busPort: number;
+}
+
+/** The bus listens 10,000 above the client port unless told otherwise, which may be taken or past 65,535. */
+async function startNode(attempts: number = 3): Promise<Node> {
+  const busPort = await freePort();
+  const args = ['--cluster-enabled', 'yes', '--cluster-port', String(busPort), '--cluster-require-full-coverage', 'no'];
+  try {
+    return { server: await RedisServer.start(args, 1), busPort };
+  } catch (error) {
+    if (attempts <= 1) throw error;
+    return startNode(attempts - 1);
+  }
+}
+
+async function isReady(server: RedisServer): Promise<boolean> {
+  const info = await server.admin.cluster('INFO');
+  return info.includes('cluster_state:ok') && info.includes(`cluster_slots_ok:${SLOTS}`);
+}
+
+/** A real Redis Cluster on loopback: primaries only, with the slots split evenly and in order. Needs Redis 7. */
+export class RedisCluster {
+  readonly servers: RedisServer[];
+
+  private constructor(servers: RedisServer[]) {
+    this.servers = servers;
+  }
+
+  static async start(shards: number = 3): Promise<RedisCluster> {
+    const nodes: Node[] = [];
+    try {
+      while (nodes.length < shards) nodes.push(await startNode());
+      for (const [index, { server }] of nodes.entries()) {
+        const [first, next] = [index, index + 1].map((edge) => Math.floor((edge * SLOTS) / shards)) as [number, number];
+        await server.admin.call('CLUSTER', 'ADDSLOTSRANGE', first, next - 1);
+        await server.admin.call('CLUSTER', 'SET-CONFIG-EPOCH', index + 1);
+      }
+      for (const [index, { server }] of nodes.entries()) {
+        for (const peer of nodes.slice(0, index)) {
+          await server.admin.call('CLUSTER', 'MEET', '127.0.0.1', peer.server.port, peer.busPort);
+        }
+      }
+      const deadline = Date.now() + 20_000;
+      while (!(await Promise.all(nodes.map(({ server }) => isReady(server)))).every(Boolean)) {
+        if (Date.now() > deadline) throw new Error('The Cluster did not form in 20 s.');
+        await sleep(50);
+      }
+      return new RedisCluster(nodes.map(({ server }) => server));
+    } catch (error) {
+      await Promise.all(nodes.map(({ server }) => server.stop()));
+      throw error;
+    }
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all(this.servers.map((server) => server.stop()));
+  }
+}
