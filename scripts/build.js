@@ -1,7 +1,7 @@
 // Builds dist/: the Lua scripts, then the package as ESM and as CommonJS.
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { bundle } from './lua.js';
-import { root, run } from './run.js';
+import { root, tsc } from './run.js';
 
 process.chdir(root);
 rmSync('dist', { recursive: true, force: true });
@@ -12,6 +12,6 @@ writeFileSync(
   `// Made from lua/ by scripts/build.js.\nexport const BATCH_SCRIPT: string = ${JSON.stringify(bundle('batch'))};\n`,
 );
 
-run('npx', ['tsc']);
-run('npx', ['tsc', '--module', 'commonjs', '--moduleResolution', 'bundler', '--outDir', 'dist/cjs']);
+tsc([]);
+tsc(['--module', 'commonjs', '--moduleResolution', 'bundler', '--outDir', 'dist/cjs']);
 writeFileSync('dist/cjs/package.json', '{ "type": "commonjs" }\n');

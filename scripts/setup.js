@@ -1,6 +1,6 @@
 // Makes a fresh clone ready with only Node and npm: installs the workspace with pnpm, and builds.
 import { readFileSync } from 'node:fs';
-import { root, run } from './run.js';
+import { root, run, tsc } from './run.js';
 
 const { config } = JSON.parse(readFileSync(`${root}package.json`, 'utf8'));
 run('npx', [
@@ -12,4 +12,4 @@ run('npx', [
   '--reporter=append-only',
 ]);
 await import('./build.js');
-run('npx', ['tsc', '--project', 'examples']);
+tsc(['--project', 'examples']);
