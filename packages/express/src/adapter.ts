@@ -1,5 +1,6 @@
 import type { Request, Response } from 'express';
 import type { Adapter } from '../../core/src/http/adapter.js';
+import { believesAnyone } from '../../core/src/http/address.js';
 import type { Decision } from '../../core/src/model/decision.js';
 
 export type OnRefused = (req: Request, res: Response, decision: Decision) => unknown;
@@ -10,13 +11,14 @@ export const adapter: Adapter<Request, Response> = {
     return [user, auth, auth?.payload];
   },
   address: (req) => req.ip,
-  trustsEveryProxy: (req) => req.app.get('trust proxy') === true,
+  trustsEveryProxy: (req) =>
+    believesAnyone((message) => Object.create(req, Object.getOwnPropertyDescriptors(message)).ip),
   expose(req, decision) {
     (req as { rateLimit?: Decision }).rateLimit = decision;
   },
   raw: (res) => res,
   setHeader: (res, name, value) => res.setHeader(name, value),
   setStatus: (res, status) => res.status(status),
-  send: (res, body) => res.end(body),
+  send: (res, problem) => res.end(JSON.stringify(problem)),
   refuse: (onRefused: OnRefused, req, res, decision) => onRefused(req, res, decision),
 };

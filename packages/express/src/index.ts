@@ -1,7 +1,6 @@
-import type { NextFunction, Request, RequestHandler, Response } from 'express';
-import type { Role } from '../../core/src/http/config.js';
+import type { NextFunction, Request, Response } from 'express';
 import { decorateHandler, type HandlerDecorator } from '../../core/src/http/decorator.js';
-import { checkThen, Guard } from '../../core/src/http/guard.js';
+import { asError, checkThen, Guard } from '../../core/src/http/guard.js';
 import type { GuardOptions } from '../../core/src/http/options.js';
 import type { Decision } from '../../core/src/model/decision.js';
 import { adapter, type OnRefused } from './adapter.js';
@@ -18,33 +17,36 @@ declare global {
 }
 
 /** The options of `rateLimit`, `quota` and `@Quota`. */
-export type RateLimitOptions = GuardOptions<Request, OnRefused>;
+export type RateLimitOptions<Req = Request> = GuardOptions<Req, OnRefused>;
 
-function middleware(role: Role, options: RateLimitOptions): RequestHandler {
-  const guard = new Guard(adapter, role, options);
-  return (req, res, next) => checkThen(guard, req, res, next);
-}
+/** Fits any route, and leaves the types of the route's parameters to the handler behind it. */
+type Middleware = <Params>(req: Request<Params>, res: Response, next: NextFunction) => void;
 
 /** Limits every request that passes through it, and supplies defaults to the quotas behind it. */
-export function rateLimit(options: RateLimitOptions): RequestHandler {
-  return middleware('rateLimit', options);
+export function rateLimit<Req extends Request = Request>(options: RateLimitOptions<Req>): Middleware {
+  const guard = new Guard(adapter, 'rateLimit', options as RateLimitOptions);
+  return (req, res, next) => {
+    guard.supply(req as Request);
+    checkThen(guard, req as Request, res, next);
+  };
 }
 
 /** Limits one route. What it lacks, such as the limiter and the key, it takes from the `rateLimit` before it. */
-export function quota(options: RateLimitOptions): RequestHandler {
-  return middleware('quota', options);
+export function quota<Req extends Request = Request>(options: RateLimitOptions<Req>): Middleware {
+  const guard = new Guard(adapter, 'quota', options as RateLimitOptions);
+  return (req, res, next) => checkThen(guard, req as Request, res, next);
 }
 
 /** `quota`, as a decorator for a handler method. */
-export function Quota(options: RateLimitOptions): HandlerDecorator {
-  const guard = new Guard(adapter, 'quota', options);
+export function Quota<Req extends Request = Request>(options: RateLimitOptions<Req>): HandlerDecorator {
+  const guard = new Guard(adapter, 'quota', options as RateLimitOptions);
   return decorateHandler(async (proceed, req: Request, res: Response, next?: NextFunction) => {
     try {
       return (await guard.check(req, res)) ? await proceed() : undefined;
     } catch (error) {
       // Express 4 would leave the rejection unhandled.
       if (!next) throw error;
-      return next(error);
+      return next(asError(error));
     }
   });
 }

@@ -37,6 +37,8 @@ type Hook<Request = FastifyRequest> = (request: Request, reply: FastifyReply, do
 const MOUNTED: unique symbol = Symbol.for('tallygate.mounted');
 /** Fastify reads these from the options of every plugin. */
 const REGISTER_FIELDS: readonly string[] = ['hook', 'logLevel', 'logSerializers'];
+const DECLARED_EARLY: string =
+  'config.quota was declared before the plugin had loaded: await app.register(rateLimit) first';
 
 function hookOf(guard: Guard<FastifyRequest, FastifyReply>): Hook {
   return (request, reply, done) => checkThen(guard, request, reply, done);
@@ -63,17 +65,10 @@ async function plugin(app: FastifyInstance, options: RateLimitOptions): Promise<
   const name = oneOf('hook', options.hook ?? 'onRequest', HOOKS);
   const check: Hook = (request, reply, done) => {
     const { config } = request.routeOptions;
-    if (config.quota && !(MOUNTED in config)) {
-      done(
-        new TallygateError(
-          'INVALID_OPTION',
-          'config.quota was declared before the plugin had loaded: await app.register(rateLimit) first',
-        ),
-      );
-    } else if (config.rateLimit === false) {
-      guard.supply(request);
-      done();
-    } else checkThen(guard, request, reply, done);
+    if (name === 'onRequest') guard.supply(request);
+    if (config.quota && !(MOUNTED in config)) done(new TallygateError('INVALID_OPTION', DECLARED_EARLY));
+    else if (config.rateLimit === false) done();
+    else checkThen(guard, request, reply, done);
   };
 
   if (!app.hasRequestDecorator('rateLimit')) app.decorateRequest('rateLimit', undefined);

@@ -1,11 +1,10 @@
 import type { Context, Middleware, Next } from 'koa';
-import type { Adapter } from '../../core/src/http/adapter.js';
-import type { Role } from '../../core/src/http/config.js';
 import { decorateHandler, type HandlerDecorator } from '../../core/src/http/decorator.js';
-import { Guard } from '../../core/src/http/guard.js';
+import { asError, Guard } from '../../core/src/http/guard.js';
 import type { GuardOptions } from '../../core/src/http/options.js';
-import { finishVisit } from '../../core/src/http/visit.js';
+import { visitOf } from '../../core/src/http/visit.js';
 import type { Decision } from '../../core/src/model/decision.js';
+import { adapter, type OnRefused } from './adapter.js';
 
 export { ipKey } from '../../core/src/http/address.js';
 
@@ -16,74 +15,47 @@ declare module 'koa' {
   }
 }
 
-type OnRefused = (ctx: Context, decision: Decision) => unknown;
-
 /** The options of `rateLimit`, `quota` and `@Quota`. */
-export type RateLimitOptions = GuardOptions<Context, OnRefused>;
+export type RateLimitOptions<Ctx = Context> = GuardOptions<Ctx, OnRefused>;
 
-const OUR_HEADERS: RegExp = /^(x-)?ratelimit|^retry-after$/;
-
-/** Koa's error handler drops every header but those on the error. */
-function keepHeadersOnError(ctx: Context): void {
-  const { onerror } = ctx;
-  ctx.onerror = (error: Error & { headers?: object }): void => {
-    if (error instanceof Object) {
-      const ours = Object.entries(ctx.res.getHeaders()).filter(([name]) => OUR_HEADERS.test(name));
-      Reflect.set(error, 'headers', { ...error.headers, ...Object.fromEntries(ours) });
-    }
-    onerror.call(ctx, error);
-  };
+/** Koa never ends the response of a client that hangs up, so the handler's outcome is told from here. */
+function tellOutcome(ctx: Context, status: number): void {
+  for (const finish of visitOf(ctx).finishes) {
+    if (ctx.writable) ctx.res.once('close', () => finish(status));
+    else finish(status);
+  }
 }
 
-const adapter: Adapter<Context, Context> = {
-  users: (ctx) => [ctx.state.user],
-  address: (ctx) => ctx.ip,
-  trustsEveryProxy: ({ app }) => app.proxy && !app.maxIpsCount,
-  expose(ctx, decision) {
-    if (!ctx.state.rateLimit) keepHeadersOnError(ctx);
-    ctx.state.rateLimit = decision;
-  },
-  raw: (ctx) => ctx.res,
-  setHeader: (ctx, name, value) => ctx.res.setHeader(name, value),
-  setStatus(ctx, status) {
-    ctx.status = status;
-  },
-  send(ctx, body) {
-    ctx.body = body;
-  },
-  refuse: (onRefused: OnRefused, ctx, _ctx, decision) => onRefused(ctx, decision),
-};
-
-/** Koa never ends the response of a client that has hung up, so the handler's outcome is told from here. */
 async function run(guard: Guard<Context, Context>, ctx: Context, proceed: () => unknown): Promise<unknown> {
-  if (!(await guard.check(ctx, ctx))) return undefined;
   try {
-    const result = await proceed();
-    if (!ctx.writable) finishVisit(ctx, ctx.status);
+    const result = (await guard.check(ctx, ctx)) ? await proceed() : undefined;
+    // With `respond` off, the handler ends the response itself.
+    if (ctx.respond !== false) tellOutcome(ctx, ctx.status);
     return result;
-  } catch (error) {
-    if (!ctx.writable) finishVisit(ctx, Object(error).status ?? 500);
+  } catch (thrown) {
+    const error: Error & { status?: number; statusCode?: number } = asError(thrown);
+    tellOutcome(ctx, error.status ?? error.statusCode ?? 500);
     throw error;
   }
 }
 
-function middleware(role: Role, options: RateLimitOptions): Middleware {
-  const guard = new Guard(adapter, role, options);
-  return (ctx: Context, next: Next) => run(guard, ctx, next);
-}
-
 /** Limits every request that passes through it, and supplies defaults to the quotas behind it. */
-export function rateLimit(options: RateLimitOptions): Middleware {
-  return middleware('rateLimit', options);
+export function rateLimit<Ctx extends Context = Context>(options: RateLimitOptions<Ctx>): Middleware {
+  const guard = new Guard(adapter, 'rateLimit', options as RateLimitOptions);
+  return (ctx: Context, next: Next) => {
+    guard.supply(ctx);
+    return run(guard, ctx, next);
+  };
 }
 
 /** Limits one route. What it lacks, such as the limiter and the key, it takes from the `rateLimit` before it. */
-export function quota(options: RateLimitOptions): Middleware {
-  return middleware('quota', options);
+export function quota<Ctx extends Context = Context>(options: RateLimitOptions<Ctx>): Middleware {
+  const guard = new Guard(adapter, 'quota', options as RateLimitOptions);
+  return (ctx: Context, next: Next) => run(guard, ctx, next);
 }
 
 /** `quota`, as a decorator for a handler method. */
-export function Quota(options: RateLimitOptions): HandlerDecorator {
-  const guard = new Guard(adapter, 'quota', options);
+export function Quota<Ctx extends Context = Context>(options: RateLimitOptions<Ctx>): HandlerDecorator {
+  const guard = new Guard(adapter, 'quota', options as RateLimitOptions);
   return decorateHandler((proceed, ctx: Context) => run(guard, ctx, proceed));
 }

@@ -1,5 +1,6 @@
 import type { ServerResponse } from 'node:http';
 import type { Decision } from '../model/decision.js';
+import type { Problem } from './problems.js';
 
 /** How to read one framework's request and write its response. */
 export interface Adapter<Request extends object, Response> {
@@ -13,7 +14,8 @@ export interface Adapter<Request extends object, Response> {
   raw(response: Response): ServerResponse;
   setHeader(response: Response, name: string, value: string): void;
   setStatus(response: Response, status: number): void;
-  send(response: Response, body: string): void;
+  /** Sends the body. The status and headers are set. */
+  send(response: Response, problem: Problem): void;
   /** Calls the user's `onRefused` with the arguments that suit the framework. */
   refuse(onRefused: never, request: Request, response: Response, decision: Decision): unknown;
 }

@@ -39,3 +39,14 @@ export function ipKey(address: string | undefined, ipv6Prefix: Amount = DEFAULT_
     'INVALID_KEY',
   );
 }
+
+const FORGED: string = '192.0.2.1';
+
+/**
+ * Whether a framework lets a client choose its own address. A proxy setting has many forms, so `addressOf` is asked
+ * about a made-up request that came through a long chain of strangers.
+ */
+export function believesAnyone(addressOf: (message: { headers: object; socket: object }) => unknown): boolean {
+  const headers = { 'x-forwarded-for': `${FORGED}${', 198.51.100.1'.repeat(16)}` };
+  return addressOf({ headers, socket: { remoteAddress: '203.0.113.1' } }) === FORGED;
+}

@@ -37,7 +37,7 @@ export class Guard<Request extends object, Response> {
     this.#followsUp = !!this.#config.refundIf || this.#config.limits.some(({ sample }) => sample.policy.holdMs > 0);
   }
 
-  /** Hands a `rateLimit`'s defaults on to the quotas behind it. `check` does this too. */
+  /** Hands a `rateLimit`'s defaults on to the quotas behind it, whether or not it goes on to check the request. */
   supply(request: Request): void {
     const visit = visitOf(request);
     visit.defaults = this.#over(visit.defaults);
@@ -46,7 +46,6 @@ export class Guard<Request extends object, Response> {
   /** Whether the request may go on. If not, it has been answered. */
   check(request: Request, response: Response): Eventually<boolean> {
     const { limits, skip } = this.#config;
-    if (this.#role === 'rateLimit') this.supply(request);
     if (limits.length === 0) return true;
     if (!skip) return this.#resolve(request, response);
     return after(skip(request), (skipped) => !!skipped || this.#resolve(request, response));
@@ -127,9 +126,8 @@ export class Guard<Request extends object, Response> {
   ): Eventually<boolean> {
     const mode = operations.some(isReservable) ? 'reserve' : 'consume';
     const fail = (error: unknown): boolean => {
-      if (error instanceof TallygateError && error.code === 'IDEMPOTENCY_MISMATCH')
-        return this.#send(response, MISMATCHED);
-      throw error;
+      if (!(error instanceof TallygateError) || error.code !== 'IDEMPOTENCY_MISMATCH') throw error;
+      return operations.every(({ policy }) => policy.shadow) || this.#send(response, MISMATCHED);
     };
     const answer = (charge: Charge): Eventually<boolean> => this.#answer(request, response, engine, defaults, charge);
     let charge: Eventually<Charge>;
@@ -195,9 +193,14 @@ export class Guard<Request extends object, Response> {
     if (this.#adapter.raw(response).headersSent) return false;
     this.#adapter.setStatus(response, problem.status);
     this.#adapter.setHeader(response, 'Content-Type', 'application/problem+json');
-    this.#adapter.send(response, JSON.stringify(problem));
+    this.#adapter.send(response, problem);
     return false;
   }
+}
+
+/** To a framework, a missing error means go on, and so does Express's 'route'. */
+export function asError(thrown: unknown): Error {
+  return typeof thrown === 'object' && thrown ? (thrown as Error) : new Error(String(thrown));
 }
 
 /** Runs a guard for a framework that goes on by a callback. A refused request has been answered, and goes no further. */
@@ -207,16 +210,17 @@ export function checkThen<Request extends object, Response>(
   response: Response,
   next: (error?: Error) => void,
 ): void {
-  // To a framework, a missing error means go on, and so does Express's 'route'.
-  const fail = (error: unknown): void =>
-    next(typeof error === 'object' && error ? (error as Error) : new Error(String(error)));
   let allowed: Eventually<boolean>;
   try {
     allowed = guard.check(request, response);
   } catch (error) {
-    fail(error);
+    next(asError(error));
     return;
   }
-  if (isPending(allowed)) allowed.then((passed) => passed && next(), fail);
+  if (isPending(allowed))
+    allowed.then(
+      (passed) => passed && next(),
+      (error) => next(asError(error)),
+    );
   else if (allowed) next();
 }

@@ -3,6 +3,7 @@ import type { ServerResponse } from 'node:http';
 import type { Charge } from '../limiter/charge.js';
 import type { Events } from '../limiter/events.js';
 import { messageOf, quote, type Warning } from '../model/errors.js';
+import { isPending } from '../model/eventually.js';
 
 /** Tells the status that the handler answered with. Only the first call counts. */
 export type Finish = (status: number) => void;
@@ -33,19 +34,26 @@ export function followCharge(
     freeSlots();
     try {
       const wanted = refundIf?.(status);
-      if (wanted instanceof Promise ? await wanted : wanted) return refund();
+      if (isPending(wanted) ? await wanted : wanted) return refund();
     } catch (error) {
       warn('CALLBACK_FAILED', 'refundIf threw, so the charge stands')(error);
     }
     keep();
   }
 
+  // A stream whose client is gone is either never ended, or ended as a failure that the hang-up itself caused.
+  // So the status that it began with is the outcome.
+  let piped = false;
+  let gone = false;
   function hungUp(): void {
-    if (finished) return;
-    keep();
-    // A stream that has begun is often never ended once its client is gone.
-    if (response.headersSent) freeSlots();
+    gone = true;
+    if (piped || response.headersSent) void finish(response.statusCode);
+    else if (!finished) keep();
   }
+  response.once('pipe', () => {
+    piped = true;
+    if (gone) hungUp();
+  });
 
   // After a hang-up there is no 'finish' event, but the handler still calls `end`.
   const end = response.end as (...args: unknown[]) => ServerResponse;

@@ -17,8 +17,3 @@ export function visitOf(request: object): Visit {
   holder[VISIT] ??= { defaults: undefined, reports: [], finishes: [] };
   return holder[VISIT];
 }
-
-/** For a framework that does not end the response of a client that has hung up. */
-export function finishVisit(request: object, status: number): void {
-  for (const finish of visitOf(request).finishes) finish(status);
-}
