@@ -1,0 +1,58 @@
+/** Interceptors, because Nest runs them after every guard: global, controller and method. */
+import { type CallHandler, type ExecutionContext, HttpException, type NestInterceptor } from '@nestjs/common';
+import type { AbstractHttpAdapter } from '@nestjs/core';
+import { NEVER, type Observable } from 'rxjs';
+import type { Guard } from '../../core/src/http/guard.js';
+import { invalid } from '../../core/src/model/errors.js';
+
+type NestGuard = Guard<object, object>;
+
+/** The metadata key of `@SkipRateLimit`. */
+export const SKIP: string = 'tallygate:skip';
+
+function skips(target: object): boolean {
+  return (
+    (Reflect as unknown as { getMetadata(key: string, target: object): unknown }).getMetadata(SKIP, target) === true
+  );
+}
+
+async function run(guard: NestGuard, context: ExecutionContext, next: CallHandler): Promise<Observable<unknown>> {
+  const http = context.switchToHttp();
+  // Once `onRefused` has answered, any value, error or completion would make Nest answer again.
+  return (await guard.check(http.getRequest(), http.getResponse())) ? next.handle() : NEVER;
+}
+
+export function appInterceptor(guard: NestGuard): NestInterceptor {
+  return {
+    intercept(context, next) {
+      if (context.getType() !== 'http') return next.handle();
+      guard.supply(context.switchToHttp().getRequest());
+      return skips(context.getHandler()) || skips(context.getClass()) ? next.handle() : run(guard, context, next);
+    },
+  };
+}
+
+export function quotaInterceptor(guard: NestGuard, onController: boolean): NestInterceptor {
+  return {
+    intercept(context, next) {
+      if (onController && skips(context.getHandler())) return next.handle();
+      if (context.getType() === 'http') return run(guard, context, next);
+      throw invalid('@Quota on a handler of type', context.getType(), 'is not supported: call limiter.consume in it');
+    },
+  };
+}
+
+/** Nest runs no interceptor for an unknown path, so the handler that it is about to mount for those is wrapped. */
+export function limitUnknownPaths(guard: NestGuard, server: AbstractHttpAdapter): void {
+  const mount = server.setNotFoundHandler.bind(server);
+  server.setNotFoundHandler = (notFound: (...args: unknown[]) => unknown, prefix?: string): unknown =>
+    mount(async (request: object, response: object, next: unknown) => {
+      try {
+        if (!(await guard.check(request, response))) return response;
+      } catch (error) {
+        // No guard has signed a user in, so a callback that needs one fails. That must not turn a 404 into a 500.
+        if (error instanceof HttpException) throw error;
+      }
+      return notFound(request, response, next);
+    }, prefix);
+}
