@@ -3,6 +3,8 @@ module.exports = {
   rootDir: '..',
   roots: ['<rootDir>/test'],
   testMatch: ['**/*.test.ts'],
+  // scripts/matrix.js runs these.
+  testPathIgnorePatterns: ['/node_modules/', '<rootDir>/test/matrix/'],
   globalSetup: '<rootDir>/test/support/global-setup.js',
   testTimeout: 30_000,
   moduleNameMapper: {

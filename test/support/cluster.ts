@@ -1,4 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import calculateSlot from 'cluster-key-slot';
+import { FaultProxy } from './proxy.js';
 import { freePort, RedisServer } from './redis.js';
 
 const SLOTS = 16384;
@@ -28,19 +30,27 @@ async function isReady(server: RedisServer): Promise<boolean> {
 /** A real Redis Cluster on loopback: primaries only, with the slots split evenly and in order. Needs Redis 7. */
 export class RedisCluster {
   readonly servers: RedisServer[];
+  /** One for each server, if the Cluster was started with them. It tells clients to connect through these. */
+  readonly proxies: FaultProxy[];
 
-  private constructor(servers: RedisServer[]) {
+  private constructor(servers: RedisServer[], proxies: FaultProxy[]) {
     this.servers = servers;
+    this.proxies = proxies;
   }
 
-  static async start(shards: number = 3): Promise<RedisCluster> {
+  static async start(shards: number = 3, { proxied = false } = {}): Promise<RedisCluster> {
     const nodes: Node[] = [];
+    const proxies: FaultProxy[] = [];
     try {
       while (nodes.length < shards) nodes.push(await startNode());
       for (const [index, { server }] of nodes.entries()) {
         const [first, next] = [index, index + 1].map((edge) => Math.floor((edge * SLOTS) / shards)) as [number, number];
         await server.admin.call('CLUSTER', 'ADDSLOTSRANGE', first, next - 1);
         await server.admin.call('CLUSTER', 'SET-CONFIG-EPOCH', index + 1);
+        if (!proxied) continue;
+        const proxy = await FaultProxy.start(server.port);
+        proxies.push(proxy);
+        await server.admin.config('SET', 'cluster-announce-port', proxy.port);
       }
       for (const [index, { server }] of nodes.entries()) {
         for (const peer of nodes.slice(0, index)) {
@@ -52,14 +62,25 @@ export class RedisCluster {
         if (Date.now() > deadline) throw new Error('The Cluster did not form in 20 s.');
         await sleep(50);
       }
-      return new RedisCluster(nodes.map(({ server }) => server));
+      return new RedisCluster(
+        nodes.map(({ server }) => server),
+        proxies,
+      );
     } catch (error) {
-      await Promise.all(nodes.map(({ server }) => server.stop()));
+      await Promise.all([...nodes.map(({ server }) => server), ...proxies].map((each) => each.stop()));
       throw error;
     }
   }
 
+  /** A key that starts with `stem` and, until slots are moved, lives on that shard. */
+  keyOn(shard: number, stem: string = 'k'): string {
+    for (let index = 0; ; index++) {
+      const key = `${stem}${index}`;
+      if (Math.ceil(((calculateSlot(key) + 1) * this.servers.length) / SLOTS) - 1 === shard) return key;
+    }
+  }
+
   async stop(): Promise<void> {
-    await Promise.all(this.servers.map((server) => server.stop()));
+    await Promise.all([...this.servers, ...this.proxies].map((each) => each.stop()));
   }
 }

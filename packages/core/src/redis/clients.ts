@@ -9,6 +9,8 @@ interface NodeRedis {
   sendCommand(...args: unknown[]): Promise<unknown>;
   slots?: ({ master: { address: string } } | undefined)[];
   _keyPrefix?: string | Buffer;
+  options?: { legacyMode?: boolean };
+  v4: NodeRedis;
 }
 
 interface IoRedis {
@@ -51,7 +53,9 @@ export function linkTo(client: unknown): Link {
   if (has(client, 'defineCommand') && has(client, 'call') && has(client, 'connect'))
     return ioRedisLink(client as IoRedis);
   if (has(client, 'evalSha') && has(client, 'sendCommand') && has(client, 'connect')) {
-    return nodeRedisLink(client as NodeRedis);
+    const given = client as NodeRedis;
+    // In version 4's legacy mode, the methods that return promises are set apart.
+    return nodeRedisLink(given.options?.legacyMode && 'v4' in given ? given.v4 : given);
   }
   throw invalid(
     'redis',

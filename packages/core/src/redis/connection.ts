@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { createClient } from 'redis';
 import { TallygateError } from '../model/errors.js';
 import { linkTo } from './clients.js';
@@ -16,43 +17,68 @@ export function parseUrl(text: string): string {
   );
 }
 
-/** A connection of the limiter's own. It connects in the background, and never stops trying. */
-export function connect(url: string): Link {
+/** One client, which connects in the background and never stops trying. */
+function open(url: string): Required<Omit<Link, 'reconnect'>> {
+  const client = createClient({
+    url,
+    // The limiter times its own calls.
+    commandOptions: { timeout: undefined },
+    // Queued commands would follow the handshake even if it failed, and so run as the default user or in database 0.
+    disableOfflineQueue: true,
+    socket: { reconnectStrategy: (attempts) => Math.min(20 * 2 ** attempts, 250) },
+  });
+  const link = linkTo(client);
+  const closed = new AbortController();
   let lastError: unknown;
-  let reconnectedAt = -Infinity;
+  /** Settles as the next attempt to connect does. */
+  let connecting: Promise<unknown> | undefined;
 
-  function open(): { link: Link; destroy(): void } {
-    const client = createClient({
-      url,
-      // The limiter times its own calls.
-      commandOptions: { timeout: undefined },
-      socket: { reconnectStrategy: (attempts) => Math.min(20 * 2 ** attempts, 250) },
+  client.on('error', (error: unknown) => {
+    lastError = error;
+  });
+  client.on('ready', () => {
+    lastError = undefined;
+  });
+  // It rejects only when it is destroyed first.
+  client.connect().catch(() => undefined);
+
+  async function sendLater(...args: Parameters<Link['evaluate']>): Promise<unknown> {
+    connecting ??= once(client, 'ready', { signal: closed.signal }).finally(() => {
+      connecting = undefined;
     });
-    client.on('error', (error: unknown) => {
-      lastError = error;
-    });
-    client.on('ready', () => {
-      lastError = undefined;
-    });
-    // It rejects only when it is destroyed first.
-    client.connect().catch(() => undefined);
-    return { link: linkTo(client), destroy: () => client.destroy() };
+    await connecting;
+    return link.evaluate(...args);
   }
 
-  let current = open();
   return {
-    ...current.link,
-    evaluate: (command, script, keys, argument) => current.link.evaluate(command, script, keys, argument),
+    ...link,
+    evaluate: (command, script, keys, argument) =>
+      client.isReady ? link.evaluate(command, script, keys, argument) : sendLater(command, script, keys, argument),
     connectionError: () => lastError,
+    close() {
+      closed.abort();
+      client.destroy();
+    },
+  };
+}
+
+/** A connection of the limiter's own. */
+export function connect(url: string): Link {
+  let current = open(url);
+  let reconnectedAt = -Infinity;
+  return {
+    ...current,
+    evaluate: (command, script, keys, argument) => current.evaluate(command, script, keys, argument),
+    connectionError: () => current.connectionError(),
     reconnect() {
       if (performance.now() - reconnectedAt < RECONNECT_AT_MOST_EVERY_MS) return;
       reconnectedAt = performance.now();
-      current.destroy();
-      current = open();
+      current.close();
+      current = open(url);
     },
     close() {
       reconnectedAt = Infinity;
-      current.destroy();
+      current.close();
     },
   };
 }

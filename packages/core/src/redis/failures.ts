@@ -10,6 +10,9 @@ const ADVICE: readonly (readonly [RegExp, string])[] = [
     'the Redis user lacks a permission (NOPERM): see the ACL in docs/redis.md',
   ],
   [/\b(WRONGPASS|NOAUTH)\b/, 'Redis wants another user or password: check the credentials'],
+  [/\bBUSY\b/, 'Redis is held by a long script (BUSY): end it with SCRIPT KILL'],
+  [/\bTRYAGAIN\b/, 'the Cluster is still moving this slot (TRYAGAIN)'],
+  [/The client is closed|Connection is closed/, 'the client that was given is not connected: call its connect()'],
   [/\b(MOVED|CROSSSLOT)\b/, 'Redis is a Cluster: give a Cluster client'],
 ];
 

@@ -10,7 +10,7 @@ export interface ProbeOwner {
 
 const TICK_MS: number = 50;
 const UNANSWERED_AFTER_MS: number = 500;
-const MAX_UNANSWERED: number = 8;
+const LONGEST_WAIT_MS: number = 30_000;
 const RECONNECT_AFTER_MS: number = 5000;
 
 /** Sends empty batches to a server, to learn its time or to see it come back, without filling the client's queue. */
@@ -18,6 +18,7 @@ export class Probe {
   readonly #context: Context;
   readonly #owner: ProbeOwner;
   #timer: NodeJS.Timeout | undefined;
+  /** Probes sent since one last came back. Some clients forget a command without ever failing it. */
   #unanswered: number = 0;
   #sentAt: number = 0;
   #heardAt: number = 0;
@@ -53,12 +54,12 @@ export class Probe {
       link.reconnect?.();
     }
     // Each probe that hangs doubles the wait for the next.
-    const patience = UNANSWERED_AFTER_MS * 2 ** (this.#unanswered - 1);
-    if (this.#unanswered >= MAX_UNANSWERED || (this.#unanswered > 0 && now - this.#sentAt < patience)) return;
+    const patience = Math.min(UNANSWERED_AFTER_MS * 2 ** (this.#unanswered - 1), LONGEST_WAIT_MS);
+    if (this.#unanswered > 0 && now - this.#sentAt < patience) return;
     this.#unanswered++;
     this.#sentAt = now;
     execute(link, [receiptKey(head, tag, 'probe')], '[0,0,0]', (error, reply, reloaded) => {
-      this.#unanswered--;
+      this.#unanswered = 0;
       this.#heardAt = performance.now();
       this.#context.called(() => ({ size: 0, durationMs: this.#heardAt - now, reloaded }));
       this.#owner.probed(error, reply, now);

@@ -25,7 +25,7 @@ export class Server {
   #sent: number = 0;
   #lastTag: string = '~';
   #lastError: unknown;
-  /** When a call first timed out, with nothing heard since. */
+  /** When a call first timed out, with nothing heard since. Until something is, the waiting calls stay here. */
   #silentSince: number = Infinity;
   /** The server is taken to be down: calls fail at once, until a probe is answered. */
   #down: boolean = false;
@@ -34,7 +34,7 @@ export class Server {
   constructor(context: Context) {
     this.#context = context;
     this.#probe = new Probe(context, {
-      wanted: () => (this.#down || (!this.#clock.known && this.#waiting.size > 0) ? this.#lastTag : undefined),
+      wanted: () => (this.#inDoubt() ? this.#lastTag : undefined),
       probed: (error, reply, sentAt) => this.#probed(error, reply, sentAt),
     });
   }
@@ -53,8 +53,11 @@ export class Server {
   }
 
   close(): void {
-    this.#down = false;
     this.#probe.stop();
+  }
+
+  #inDoubt(): boolean {
+    return this.#silentSince < Infinity || (!this.#clock.known && this.#waiting.size > 0);
   }
 
   #start(call: Call): void {
@@ -124,7 +127,7 @@ export class Server {
   }
 
   #drain(): void {
-    if (this.#waiting.size === 0 || !this.#clock.known) return;
+    if (this.#waiting.size === 0 || !this.#clock.known || this.#silentSince < Infinity) return;
     for (const call of this.#waiting) {
       if (this.#sent >= MAX_SENT) return;
       this.#waiting.delete(call);
@@ -134,7 +137,7 @@ export class Server {
 
   #watch(call: Call, ms: number): void {
     // After a stall of this process, timers run before the replies that arrived meanwhile are read.
-    call.timer = setTimeout(() => setImmediate(() => this.#expire(call)), Math.ceil(ms));
+    call.timer = setTimeout(() => setImmediate(() => this.#expire(call)), Math.max(1, Math.ceil(ms)));
   }
 
   #expire(call: Call): void {
@@ -148,12 +151,9 @@ export class Server {
     if (!this.#waiting.delete(call)) this.#sent--;
     this.#fail(call, unavailable(`Redis did not answer within ${timeoutMs} ms`, this.#cause(call)));
     // One timeout may be a hiccup. A second whole one, begun after the first had ended, is an outage.
-    if (call.deadline - timeoutMs >= this.#silentSince) {
-      this.#down = true;
-      this.#probe.start();
-    }
+    if (call.deadline - timeoutMs >= this.#silentSince) this.#down = true;
     this.#silentSince = Math.min(this.#silentSince, now);
-    if (!this.#down) this.#drain();
+    this.#probe.start();
   }
 
   #cause(call: Call): unknown {

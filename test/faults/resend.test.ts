@@ -1,0 +1,126 @@
+import { LONG, scriptCalls, usedOf, useRig } from '../support/faults';
+import { admitted, times } from '../support/stores';
+
+const rig = useRig();
+const api = { name: 'api', limit: 100, key: 'ann', ...LONG };
+const EVAL = /\neval\r/i;
+
+async function proxied() {
+  const server = await rig.server();
+  const proxy = await rig.proxy(server);
+  return { server, proxy, limiter: await rig.ready(proxy.url) };
+}
+
+test('after a lost reply, every kind of write is applied once and gives its first result', async () => {
+  const { proxy, limiter } = await proxied();
+  const budget = { ...api, name: 'budget', hold: '1h' };
+  const stock = limiter.counter({ name: 'stock', lower: 0, upper: 100 });
+  const lost = (call) => {
+    proxy.loseReply();
+    return call();
+  };
+
+  expect(await lost(() => stock.set('sku', 100, { ifAbsent: true }))).toEqual({ ok: true, value: 100, applied: 100 });
+  expect(await lost(() => stock.add('sku', -10))).toEqual({ ok: true, value: 90, applied: -10 });
+  await limiter.consume({ ...api, cost: 20 });
+  const charge = await lost(() => limiter.consume({ ...api, cost: 5 }, { idempotencyKey: 'order' }));
+  expect(charge).toMatchObject({ allowed: true, replayed: false, limits: [{ used: 25 }] });
+  await lost(() => charge.refund());
+  await lost(() => limiter.grant(api, 7));
+  const first = await lost(() => limiter.reserve({ ...budget, cost: 30 }));
+  const second = await lost(() => limiter.reserve({ ...budget, cost: 30 }));
+  expect(await lost(() => limiter.settle(first.reservationId, 12))).toEqual({ status: 'settled' });
+  expect(await lost(() => limiter.cancel(second.reservationId))).toEqual({ status: 'cancelled' });
+
+  expect(proxy.faults).toBe(9);
+  expect(await stock.get('sku')).toBe(90);
+  expect((await limiter.peek([api, budget])).limits).toMatchObject([{ limit: 107, used: 20 }, { used: 12 }]);
+  expect(limiter.errors).toEqual([]);
+});
+
+test('a batch whose reply is lost gives each caller its own result', async () => {
+  const { proxy, limiter } = await proxied();
+  proxy.loseReply();
+  const decisions = await times(5, () => limiter.consume({ ...api, limit: 3 }));
+  expect(decisions.map(({ allowed, limits }) => [allowed, limits[0].used])).toEqual([
+    [true, 1],
+    [true, 2],
+    [true, 3],
+    [false, 3],
+    [false, 3],
+  ]);
+  expect(proxy.faults).toBe(1);
+});
+
+test('a call that never arrived is sent again', async () => {
+  const { proxy, limiter } = await proxied();
+  proxy.loseRequest();
+  expect(await limiter.consume(api)).toMatchObject({ allowed: true, degraded: false, limits: [{ used: 1 }] });
+  expect(proxy.faults).toBe(1);
+});
+
+test('a call whose reply is lost for good stays charged, and its idempotency key finds that out', async () => {
+  const server = await rig.server();
+  const proxy = await rig.proxy(server);
+  const limiter = await rig.ready(proxy.url, { timeout: 500 });
+  const gone = await rig.server();
+  await gone.kill();
+  proxy.target = gone.port;
+  proxy.loseReply();
+  expect(await limiter.consume(api, { idempotencyKey: 'order' })).toMatchObject({ reason: 'store-error' });
+  proxy.target = server.port;
+  expect(await usedOf(limiter, api)).toBe(1);
+  expect(await limiter.consume(api, { idempotencyKey: 'order' })).toMatchObject({
+    allowed: true,
+    replayed: true,
+    limits: [{ used: 1 }],
+  });
+});
+
+test('a batch leaves one receipt, which outlasts the timeout and then expires; a read leaves none', async () => {
+  const server = await rig.server();
+  const limiter = rig.limiter(server.url, { timeout: '1m' });
+  await limiter.peek(api);
+  expect(await server.admin.keys('*')).toEqual([]);
+  expect(admitted(await times(20, (key) => limiter.consume({ ...api, key })))).toBe(20);
+  const receipts = await server.admin.keys('*:~call:*');
+  expect(receipts).toHaveLength(1);
+  const ttl = await server.admin.pttl(receipts[0]);
+  expect(ttl).toBeGreaterThan(50_000);
+  expect(ttl).toBeLessThanOrEqual(61_000);
+});
+
+test('after SCRIPT FLUSH the next call works and counts once', async () => {
+  const { server, limiter } = await proxied();
+  await limiter.consume(api);
+  await server.admin.script('FLUSH');
+  const loads = await scriptCalls(server, 'eval');
+  expect((await limiter.consume(api)).limits[0].used).toBe(2);
+  expect((await limiter.consume(api)).limits[0].used).toBe(3);
+  expect(await scriptCalls(server, 'eval')).toBe(loads + 1);
+});
+
+test.each(['loseRequest', 'loseReply'])(
+  'a connection that drops while the script loads costs nothing: %s',
+  async (fault) => {
+    const { server, proxy, limiter } = await proxied();
+    await server.admin.script('FLUSH');
+    proxy[fault](EVAL);
+    expect(await limiter.consume(api)).toMatchObject({ allowed: true, degraded: false, limits: [{ used: 1 }] });
+    expect(proxy.faults).toBe(1);
+  },
+);
+
+test.each(['a URL', 'redis 6', 'ioredis 6'])(
+  'a call made during a restart works and counts once, with %s',
+  async (client) => {
+    const server = await rig.server();
+    const limiter = await rig.ready(await rig.client(client, server));
+    await limiter.consume(api);
+    await server.admin.save();
+    await server.kill();
+    const pending = limiter.consume(api);
+    await server.boot();
+    expect(await pending).toMatchObject({ allowed: true, degraded: false, limits: [{ used: 2 }] });
+  },
+);

@@ -1,0 +1,56 @@
+/** Every supported client, behind one way to connect. Plain JavaScript, so that child processes can load it too. */
+const { once } = require('node:events');
+
+const host = '127.0.0.1';
+const ignore = () => undefined;
+
+function nodeRedis(name, module, { hasSentinel = true } = {}) {
+  async function open(client) {
+    await client.on('error', ignore).connect();
+    return { client, close: () => (client.destroy ? client.destroy() : client.disconnect()) };
+  }
+  return {
+    name,
+    single: (port, options) => open(require(module).createClient({ socket: { host, port }, ...options })),
+    cluster: (port, options) =>
+      open(require(module).createCluster({ rootNodes: [{ socket: { host, port } }], ...options })),
+    sentinel: hasSentinel
+      ? (port, options) =>
+          open(require(module).createSentinel({ name: 'main', sentinelRootNodes: [{ host, port }], ...options }))
+      : undefined,
+  };
+}
+
+function ioRedis(name, module) {
+  async function open(client) {
+    await once(client.on('error', ignore), 'ready');
+    return { client, close: () => client.disconnect() };
+  }
+  return {
+    name,
+    single: (port, options) => open(new (require(module).default)({ host, port, ...options })),
+    cluster: (port, options) => open(new (require(module).Cluster)([{ host, port }], options)),
+    sentinel: (port, options) =>
+      open(new (require(module).default)({ name: 'main', sentinels: [{ host, port }], ...options })),
+  };
+}
+
+const CLIENTS = [
+  nodeRedis('redis 4', 'redis4', { hasSentinel: false }),
+  nodeRedis('redis 5', 'redis5'),
+  nodeRedis('redis 6', 'redis'),
+  ioRedis('ioredis 5', 'ioredis5'),
+  ioRedis('ioredis 6', 'ioredis'),
+  ioRedis('iovalkey', 'iovalkey'),
+];
+
+const clientNamed = (name) => CLIENTS.find((each) => each.name === name);
+
+/** The `redis` option for one server: its URL if `name` is "a URL", otherwise that client. */
+async function connectTo(name, port, options) {
+  return name === 'a URL'
+    ? { client: `redis://${host}:${port}`, close: ignore }
+    : clientNamed(name).single(port, options);
+}
+
+module.exports = { CLIENTS, clientNamed, connectTo };
