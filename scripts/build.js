@@ -3,14 +3,18 @@ import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { bundle } from './lua.js';
 import { root, tsc } from './run.js';
 
+/** @param {string} entry @param {string} folder @returns {void} */
+function embed(entry, folder) {
+  const constant = `export const ${entry.toUpperCase()}_SCRIPT: string = ${JSON.stringify(bundle(entry))};`;
+  writeFileSync(`${folder}/script.generated.ts`, `// Made from lua/ by scripts/build.js.\n${constant}\n`);
+}
+
 process.chdir(root);
 rmSync('dist', { recursive: true, force: true });
 mkdirSync('dist/lua', { recursive: true });
 writeFileSync('dist/lua/counter.lua', bundle('counter'));
-writeFileSync(
-  'packages/core/src/redis/script.generated.ts',
-  `// Made from lua/ by scripts/build.js.\nexport const BATCH_SCRIPT: string = ${JSON.stringify(bundle('batch'))};\n`,
-);
+embed('batch', 'packages/core/src/redis');
+embed('read', 'packages/cli/src');
 
 tsc([]);
 tsc(['--module', 'commonjs', '--moduleResolution', 'bundler', '--outDir', 'dist/cjs']);

@@ -1,0 +1,18 @@
+import { TallygateError } from '../../core/src/index.js';
+import type { Database } from './database.js';
+
+/** `negative` is an answer, as with grep: nothing was found, or a check failed. */
+export const EXIT = { ok: 0, negative: 1, usage: 2, redis: 3 } as const;
+
+/** What a command found, for people and for `--json`. */
+export interface Report {
+  readonly exitCode: number;
+  readonly lines: readonly string[];
+  readonly data?: object;
+}
+
+export type Command = (database: Database) => Promise<Report>;
+
+export function misuse(message: string): TallygateError {
+  return new TallygateError('INVALID_OPTION', message);
+}

@@ -1,0 +1,87 @@
+/** Keys as people type and read them. */
+import { isIP } from 'node:net';
+import { ipKey } from '../../core/src/index.js';
+import { invalid } from '../../core/src/model/errors.js';
+import { oneOf } from '../../core/src/model/input.js';
+import { encodeKey } from '../../core/src/model/key.js';
+import { label, toJson } from './format.js';
+import { type DecodedKey, decodeKey, isDigest } from './layout.js';
+
+const FORMS = ['id', 'address', 'json', 'digest'] as const;
+type Form = (typeof FORMS)[number];
+
+/** One way to understand what was typed. */
+export interface Meaning {
+  readonly form: Form;
+  /** The key as the store knows it. */
+  readonly id: string;
+}
+
+/** Whom a command is about. `203.0.113.7` may be an address or an id that looks like one, so it has two meanings. */
+export interface Subject {
+  readonly text: string;
+  readonly meanings: readonly Meaning[];
+}
+
+function readJson(text: string): string {
+  // JSON.parse would round a long numeric id, and so name another user.
+  const exact = text.replace(/"(?:[^"\\]|\\.)*"|(?<![\w.+-])(-?\d+)(?![\w.])/g, (token, digits) =>
+    digits ? `"${digits}"` : token,
+  );
+  try {
+    return encodeKey(JSON.parse(exact));
+  } catch {
+    throw invalid('key', text, 'is not a key in JSON: write a list such as ["acme",42], or "a string"', 'INVALID_KEY');
+  }
+}
+
+const READERS: Readonly<Record<Form, (text: string) => string>> = {
+  id: (text) => encodeKey(text),
+  address(text) {
+    const [, address = text, prefix] = /^(.*:.*)\/(\d+)\s*$/.exec(text) ?? [];
+    return encodeKey(ipKey(address, prefix));
+  },
+  json: readJson,
+  digest(text) {
+    if (isDigest(text.trim())) return text.trim();
+    throw invalid('key', text, 'is not a digest: copy one that top printed, with its #', 'INVALID_KEY');
+  },
+};
+
+export function parseSubject(text: string, only: string | undefined): Subject {
+  const first = only === undefined ? 'id' : oneOf('--as', only, FORMS);
+  const meanings: Meaning[] = [{ form: first, id: READERS[first](text) }];
+  for (const form of only === undefined ? FORMS : []) {
+    try {
+      const id = READERS[form](text);
+      if (meanings.every((known) => known.id !== id)) meanings.push({ form, id });
+    } catch {
+      // It is not written in this form.
+    }
+  }
+  return { text, meanings };
+}
+
+/** The address in a key that `ipKey` made. */
+function addressOf(key: DecodedKey): string | undefined {
+  const [kind, address, ...rest] = Array.isArray(key) ? key : [];
+  const matches = kind === 'ip' && typeof address === 'string' && rest.length === 0;
+  return matches && isIP(address.replace(/\/\d+$/, '')) ? address : undefined;
+}
+
+/** Whether the stored `id` is a list with one of the subject's meanings in it, at any depth. */
+export function isPartOf({ meanings }: Subject, id: string): boolean {
+  const has = (key: DecodedKey): boolean =>
+    Array.isArray(key) &&
+    !addressOf(key) &&
+    key.some((part) => has(part) || meanings.some((meaning) => meaning.id === encodeKey(part)));
+  return has(decodeKey(id));
+}
+
+/** In a form that can be typed back in. */
+export function showKey(key: DecodedKey): string {
+  if (typeof key === 'string') return label(key);
+  if ('digest' in key) return `${key.digest} (digest)`;
+  const address = addressOf(key);
+  return address ? `${label(address)} (address)` : toJson(key, 0);
+}
