@@ -1,6 +1,8 @@
 import type { Job, Operation, Outcome } from '../model/job.js';
 
 export interface Waiter {
+  /** Its own, though it was folded into an equal job: callers find a tally by its operation. */
+  readonly operations: readonly Operation[];
   resolve(outcome: Outcome): void;
   reject(error: unknown): void;
 }

@@ -28,7 +28,7 @@ export class Batcher {
 
   submit(job: Job, slot: number): Promise<Outcome> {
     return new Promise((resolve, reject) => {
-      const waiter = { resolve, reject };
+      const waiter = { operations: job.operations, resolve, reject };
       const lane = this.#laneFor(slot, job.deadline);
       if (!lane.batch.fold(job, waiter)) this.#add(lane, createEntry(job, waiter));
     });

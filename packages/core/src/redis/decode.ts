@@ -34,15 +34,15 @@ export type Reply = [time: number, ...results: (number | Result)[]];
 
 /** `reply` holds each operation's usage before the job, from `position` on. */
 function answerPlain(
-  { job, waiters }: Entry,
+  { waiters }: Entry,
   periods: readonly Period[],
   now: number,
   reply: Reply,
   position: number,
 ): void {
-  const { operations } = job;
   let passed = 0;
   for (const waiter of waiters) {
+    const { operations } = waiter;
     const tallies: Tally[] = [];
     let refused = false;
     for (let index = 0; index < operations.length; index++) {
@@ -117,7 +117,11 @@ function answer(entry: Entry, periods: readonly Period[], now: number, result: R
     readTally(entry.job.operations[index] as Operation, periods[index] as Period, now, report),
   );
   for (let copy = 0; copy < entry.waiters.length; copy++) {
-    (entry.waiters[copy] as Waiter).resolve(outcomeOf(entry, result, tallies, copy));
+    const { operations, resolve } = entry.waiters[copy] as Waiter;
+    const own = copy
+      ? tallies.map((tally, index) => ({ ...tally, operation: operations[index] as Operation }))
+      : tallies;
+    resolve(outcomeOf(entry, result, own, copy));
   }
 }
 
