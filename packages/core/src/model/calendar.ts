@@ -1,6 +1,7 @@
 import { types } from 'node:util';
 import { DAY } from './duration.js';
 import { invalid } from './errors.js';
+import { isAbsent } from './input.js';
 import type { Zone } from './zone.js';
 
 export const CALENDAR_UNITS = ['day', 'week', 'month', 'year'] as const;
@@ -48,7 +49,7 @@ function readAnchor(text: string, zone: Zone): number {
 }
 
 export function parseAnchor(value: unknown, zone: Zone): number | undefined {
-  if (value === undefined || value === null) return undefined;
+  if (isAbsent(value)) return undefined;
   let ms: unknown = types.isDate(value) ? value.getTime() : value;
   if (typeof value === 'string') ms = readAnchor(value.trim().toUpperCase(), zone);
   if (typeof ms !== 'number' || !Number.isInteger(ms) || ms < 0 || ms >= Date.UTC(10_000, 0)) {

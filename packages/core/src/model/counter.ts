@@ -1,6 +1,6 @@
 import { type Duration, parseDuration } from './duration.js';
 import { invalid } from './errors.js';
-import { type Amount, bound, checkFields, flag, MAX, oneOf, wholeNumber } from './input.js';
+import { type Amount, bound, checkFields, flag, isAbsent, MAX, oneOf, wholeNumber } from './input.js';
 import { encodeKey, type Key } from './key.js';
 import { Policy, parseName } from './policy.js';
 import { parseWindow } from './window.js';
@@ -94,7 +94,7 @@ export function parseCounter(options: CounterOptions): CounterDefinition {
   const policy = new Policy({
     name,
     kind: 'counter',
-    window: window === undefined && timeZone === undefined ? undefined : parseWindow(options),
+    window: window === undefined && isAbsent(timeZone) ? undefined : parseWindow(options),
     holdMs: hold === undefined ? 0 : parseDuration('hold', hold),
     ttlMs: ttl === undefined ? 0 : parseDuration('ttl', ttl),
     mustExist: flag('mustExist', options.mustExist),

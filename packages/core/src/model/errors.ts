@@ -1,3 +1,5 @@
+import { types } from 'node:util';
+
 /** What went wrong. docs/errors.md says what to do about each code. */
 export type ErrorCode =
   | 'INVALID_OPTION'
@@ -47,6 +49,7 @@ export function show(value: unknown): string {
   if (typeof value === 'string') return quote(value.length > 60 ? `${value.slice(0, 60)}…` : value);
   if (typeof value === 'function') return '(a function)';
   if (Array.isArray(value)) return `(a list of ${value.length})`;
+  if (types.isDate(value)) return value.toJSON() ?? '(an invalid Date)';
   if (value instanceof Promise) return '(a promise)';
   return typeof value === 'object' && value !== null ? '(an object)' : String(value);
 }
@@ -61,7 +64,9 @@ export function invalid(
   return new TallygateError(code, `${field} ${show(value)} ${fix}`);
 }
 
+/** Anything can be thrown, even a value that `String` fails on. */
 export function messageOf(error: unknown): string {
-  const { message, code } = Object(error) as { message?: string; code?: string };
-  return message || code || String(error);
+  const { message, code, name } = Object(error) as Record<string, unknown>;
+  const text = [message, code, name, error].find((part): part is string => typeof part === 'string' && part !== '');
+  return text ?? show(error);
 }

@@ -5,6 +5,11 @@ export type Amount = number | bigint | string;
 
 export const MAX: number = Number.MAX_SAFE_INTEGER;
 
+/** For fields that come from a customer's record, where a database gives null for "none". */
+export function isAbsent(value: unknown): value is null | undefined {
+  return value === undefined || value === null;
+}
+
 function toNumber(value: unknown): unknown {
   if (typeof value === 'bigint') return Number(value);
   if (typeof value !== 'string') return value;
@@ -23,7 +28,10 @@ export function wholeNumber(field: string, value: unknown, min: number, max: num
 
 /** A whole number, or `unbounded` (Infinity or -Infinity) for no bound at all. */
 export function bound(field: string, value: unknown, min: number, unbounded: number): number {
-  return toNumber(value) === unbounded ? unbounded : wholeNumber(field, value, min, MAX);
+  const number = typeof value === 'number' ? value : toNumber(value);
+  if (number === unbounded || (Number.isSafeInteger(number) && (number as number) >= min))
+    return (number as number) + 0;
+  throw invalid(field, value, `is not valid: give a whole number from ${min} to ${MAX}, or ${unbounded} for no bound`);
 }
 
 export function oneOf<Choice extends string>(field: string, value: unknown, choices: readonly Choice[]): Choice {
@@ -44,7 +52,7 @@ export function callback<Callback>(field: string, value: Callback): Callback {
 }
 
 /** What the options of other limiters, and likely slips, are called here. */
-const OUR_NAMES: ReadonlyMap<string, string> = new Map(
+const OTHER_NAMES: ReadonlyMap<string, readonly string[]> = new Map(
   Object.entries({
     window: ['windowMs', 'timeWindow', 'duration', 'interval', 'period'],
     limit: ['max', 'points'],
@@ -57,9 +65,12 @@ const OUR_NAMES: ReadonlyMap<string, string> = new Map(
     blockFor: ['blockDuration', 'ban'],
     name: ['keyPrefix', 'nameSpace', 'identifier'],
     limiter: ['store', 'storeClient', 'db', 'driver', 'redis'],
-    redis: ['url', 'client'],
+    redis: ['url', 'client', 'store', 'storeClient', 'db'],
+    prefix: ['keyPrefix', 'nameSpace'],
+    lower: ['min'],
+    upper: ['max', 'limit'],
     ipv6Prefix: ['ipv6Subnet'],
-  }).flatMap(([ours, theirs]) => theirs.map((name): [string, string] => [name, ours])),
+  }),
 );
 
 /** Throws unless `options` is an object with no field outside `known`. */
@@ -69,7 +80,9 @@ export function checkFields(what: string, options: unknown, known: ReadonlySet<s
   }
   for (const field in options) {
     if (known.has(field)) continue;
-    const ours = [...known].find((name) => name === OUR_NAMES.get(field) || name.toLowerCase() === field.toLowerCase());
+    const ours = [...known].find(
+      (name) => OTHER_NAMES.get(name)?.includes(field) || name.toLowerCase() === field.toLowerCase(),
+    );
     const fix = ours ? `use "${ours}"` : `the options are ${[...known].join(', ')}`;
     throw new TallygateError('INVALID_OPTION', `${show(field)} is not an option of ${what}: ${fix}`);
   }

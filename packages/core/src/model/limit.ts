@@ -1,7 +1,7 @@
 import { Cache } from './cache.js';
 import { type Duration, parseDuration } from './duration.js';
 import { invalid } from './errors.js';
-import { type Amount, bound, checkFields, flag, MAX, oneOf, wholeNumber } from './input.js';
+import { type Amount, bound, checkFields, flag, isAbsent, MAX, oneOf, wholeNumber } from './input.js';
 import type { Operation } from './job.js';
 import type { Key } from './key.js';
 import { createOperation, parseCost } from './operation.js';
@@ -56,17 +56,24 @@ export const LIMIT_FIELDS: ReadonlySet<string> = new Set<keyof Limit>([
   'shadow',
 ]);
 
+const MAX_BLOCKS: number = 32;
+
 function parseBlocks(value: unknown): number[] {
-  const blocks = [value].flat().map((block) => parseDuration('blockFor', block));
+  const given = Array.isArray(value) ? value : [value];
+  const blocks = given.length <= MAX_BLOCKS ? Array.from(given, (block) => parseDuration('blockFor', block)) : [];
   const rising = blocks.every((block, index) => block >= (blocks[index - 1] ?? 0));
-  if (blocks.length >= 1 && blocks.length <= 32 && rising) return blocks;
-  throw invalid('blockFor', value, 'is not valid: give up to 32 durations, shortest first, such as ["1m", "10m"]');
+  if (blocks.length >= 1 && rising) return blocks;
+  throw invalid(
+    'blockFor',
+    value,
+    `is not valid: give up to ${MAX_BLOCKS} durations, shortest first, such as ["1m", "10m"]`,
+  );
 }
 
 function windowOf(kind: Algorithm, input: PolicyInput): Window | undefined {
   if (kind === 'concurrency') {
     for (const field of ['window', 'timeZone', 'anchor'] as const) {
-      if (input[field] !== undefined) throw invalid(field, input[field], 'does not apply to concurrency: leave it out');
+      if (!isAbsent(input[field])) throw invalid(field, input[field], 'does not apply to concurrency: leave it out');
     }
     if (input.hold !== undefined) return undefined;
     throw invalid('hold', input.hold, 'is not valid for concurrency: say how long a slot may last, such as "1m"');
@@ -126,7 +133,7 @@ export function policyOf(input: PolicyInput): Policy {
     window,
     algorithm,
     timeZone,
-    anchor: typeof anchor === 'object' ? policy.window?.anchor : anchor,
+    anchor: anchor instanceof Date ? anchor.getTime() : anchor,
     burst,
     hold,
     shadow,

@@ -2,6 +2,7 @@ import { Cache } from './cache.js';
 import { CALENDAR_UNITS, type CalendarUnit, calendarSpan, parseAnchor } from './calendar.js';
 import { DAY, formatDuration, MINUTE, parseDuration, SECOND } from './duration.js';
 import { invalid } from './errors.js';
+import { isAbsent } from './input.js';
 import { parseZone, type Zone } from './zone.js';
 
 /** One turn of a window: from `start` up to, but not including, `end`. */
@@ -64,9 +65,12 @@ export function parseWindow(fields: { window?: unknown; timeZone?: unknown; anch
   const text = typeof window === 'string' ? window.trim().toLowerCase() : window;
   const unit = CALENDAR_UNITS.find((name) => name === text);
   if (!unit) {
+    if (typeof text === 'string' && /^(da|week|month|year|annual|quarter)/.test(text)) {
+      throw invalid('window', window, 'is not a calendar unit: write "day", "week", "month" or "year"');
+    }
     const lengthMs = parseDuration('window', window);
     for (const field of ['timeZone', 'anchor'] as const) {
-      if (fields[field] === undefined) continue;
+      if (isAbsent(fields[field])) continue;
       throw invalid(field, fields[field], 'needs a calendar window: set window to "day", "week", "month" or "year"');
     }
     return durationWindow(lengthMs);

@@ -1,6 +1,7 @@
 import { Cache } from './cache.js';
 import { DAY, SECOND } from './duration.js';
 import { invalid } from './errors.js';
+import { isAbsent } from './input.js';
 
 /** An IANA time zone. A wall time is what its clocks show, written as if it were epoch milliseconds in UTC. */
 export interface Zone {
@@ -32,7 +33,7 @@ function createZone(format: Intl.DateTimeFormat): Zone {
 }
 
 export function parseZone(value: unknown): Zone {
-  if (value === undefined || value === null) return UTC;
+  if (isAbsent(value)) return UTC;
   const timeZone = typeof value === 'string' ? value.trim() : '';
   try {
     return (
