@@ -35,9 +35,9 @@ local applied = 0 - counter.move(cell, { lower = lower, limit = upper }, 0 - del
 if policy == 'reject' and applied ~= delta then
   return { REJECTED, before, 0 }
 end
-if delta ~= 0 and not stored and ttl > 0 then
+if applied ~= 0 and not stored and ttl > 0 then
   redis.call('SET', KEYS[1], integer.format(cell.value), 'EX', integer.format(ttl))
-elseif delta ~= 0 then
+elseif applied ~= 0 then
   redis.call('SET', KEYS[1], integer.format(cell.value), 'KEEPTTL')
 end
 return { DONE, cell.value, applied }

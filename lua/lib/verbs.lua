@@ -6,9 +6,12 @@ local MAX = require('lib.integer').MAX
 
 local verbs = {}
 
+-- A move of nothing makes no key, which would start a counter's ttl and defeat `ifAbsent`.
 local function move(self, cost)
   local moved = self.rule.move(self.cell, self.op, cost)
-  account.save(self)
+  if moved ~= 0 or self.cell.found or self.cell.held then
+    account.save(self)
+  end
   return moved
 end
 
@@ -88,7 +91,7 @@ local function close(job, accounts, record)
       local finish = job.verb == 'keep' and holds.keep or holds.remove
       finish(self.cell, hold)
       move(self, actual - op.cost)
-    elseif job.decided and job.verb == 'settle' and not op.shadow and not account.isMissing(self) then
+    elseif job.decided and job.verb == 'settle' and not account.isMissing(self) then
       -- This hold lapsed just after another slot found the reservation open.
       move(self, actual)
     end

@@ -3,6 +3,7 @@ import { followUps, type Operation, type Outcome, type Tally, type Verb } from '
 import { refusalOf, statusOf } from '../rules/figures.js';
 import { isSlot, type Plan } from './plan.js';
 import { reservationId } from './reservation.js';
+import { closeHolds } from './settlement.js';
 import type { Stores } from './stores.js';
 
 const RETRY_OUTAGE_AFTER_MS: number = 1000;
@@ -78,7 +79,8 @@ export class Charge implements Decision {
     if (status !== 'ok' || this.#plan.verb === 'peek' || tallies.length === 0) return;
     const operations = followUps(planned.flatMap((each) => tallies.filter(({ operation }) => operation === each)));
     if (operations.length === 0 && !(once && verb === 'refund')) return;
-    await this.#stores.run({ verb, operations, once, ticket: this.#plan.ticket }, this.degraded);
+    const job = { verb, operations, once, ticket: this.#plan.ticket };
+    await (verb === 'refund' ? this.#stores.run(job, this.degraded) : closeHolds(this.#stores, job, this.degraded));
   }
 }
 

@@ -19,6 +19,7 @@ import type { LimiterEvents } from './events.js';
 import { type LimiterOptions, parseOptions } from './options.js';
 import type { Request } from './plan.js';
 import { parseReservation } from './reservation.js';
+import { closeHolds } from './settlement.js';
 
 /** What a decision is about: one limit or counter, or up to 32, charged all together or not at all. */
 export type Limits = Limit | CounterLimit | readonly (Limit | CounterLimit)[];
@@ -95,7 +96,7 @@ export function createLimiter(options: LimiterOptions = {}): Limiter {
   async function close(verb: 'settle' | 'cancel', id: unknown, actual: unknown): Promise<boolean> {
     const { degraded, ...reservation } = parseReservation(id);
     const job = { ...reservation, verb, actual: actual === undefined ? undefined : parseCost(actual, 'actualCost') };
-    return (await stores.run(job, degraded)).status === 'ok';
+    return closeHolds(stores, job, degraded);
   }
 
   const limiter: Limiter = {

@@ -15,7 +15,7 @@ export interface Request {
 
 /** A decision's job, with what it takes to follow the charge up. */
 export interface Plan extends Job {
-  /** The operations that the reservation id covers. The first decides whether the reservation is open. */
+  /** The operations that the reservation id covers. */
   readonly reserved?: readonly Operation[];
   /** The idempotency record, as `settle`, `cancel` and `keep` treat it. */
   readonly reservedOnce?: Once;
@@ -29,9 +29,16 @@ export function isReservable(operation: Operation): boolean {
   return operation.policy.holdMs > 0 && !isSlot(operation);
 }
 
-function rank(operation: Operation): number {
-  if (operation.policy.shadow) return 3;
-  return operation.policy.kind === 'counter' ? 0 : isSlot(operation) ? 2 : 1;
+/** Stock leads, so that across slots the step that decides a reservation is the one that keeps its record. */
+function rank({ policy }: Operation): number {
+  return policy.kind === 'counter' ? 0 : 1;
+}
+
+/** The holds of one reservation lapse together, so it is never half open. A shadow limit cannot cut it short. */
+function shortestHold(operations: readonly Operation[]): number {
+  const reservable = operations.filter(isReservable);
+  const enforced = reservable.filter(({ policy }) => !policy.shadow);
+  return Math.min(...(enforced.length > 0 ? enforced : reservable).map(({ policy }) => policy.holdMs));
 }
 
 export function planFor(given: readonly Operation[], request: Request, now: number | undefined, ttlMs: number): Plan {
@@ -41,10 +48,7 @@ export function planFor(given: readonly Operation[], request: Request, now: numb
     return { verb: 'charge', operations: given, now };
   }
 
-  // The holds of one reservation lapse together, at the shortest `hold`, so it is never half open.
-  const holdMs = Math.min(
-    ...given.filter((each) => mode === 'reserve' && isReservable(each)).map(({ policy }) => policy.holdMs),
-  );
+  const holdMs = mode === 'reserve' ? shortestHold(given) : Infinity;
   const operations = given.map((each) => (holdMs < Infinity && isReservable(each) ? { ...each, holdMs } : each));
   const reserved = operations
     .filter((each) => each.holdMs > 0 && !(request.freesSlots && isSlot(each)))

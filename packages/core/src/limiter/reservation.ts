@@ -40,6 +40,7 @@ function unpack(packed: unknown[], chargedAt: number): Operation {
     name: parseName(name),
     window: window === null ? undefined : parseWindow({ window, timeZone, anchor }),
     burst: burst === undefined ? undefined : wholeNumber('burst', burst, 1, MAX),
+    holdMs: wholeNumber('hold', holdMs, 1, MAX),
     shadow: shadow === true,
     mustExist: mustExist === true,
   });
@@ -52,7 +53,7 @@ function unpack(packed: unknown[], chargedAt: number): Operation {
     cost: wholeNumber('cost', cost, 0, MAX),
     limit: bound('limit', limit, -MAX, Infinity),
     lower: bound('lower', lower, -MAX, -Infinity),
-    holdMs: wholeNumber('hold', holdMs, 1, MAX),
+    holdMs: policy.holdMs,
     chargedAt,
   };
 }

@@ -21,9 +21,10 @@ interface Work {
 
 type Status = Outcome['status'];
 
+/** A move of nothing makes no key, which would start a counter's ttl and defeat `ifAbsent`. */
 function move(account: Account, cost: number): number {
   const moved = ruleOf(account.tally).move(account.tally, cost);
-  account.save();
+  if (moved !== 0 || account.tally.found || account.holds) account.save();
   return moved;
 }
 
