@@ -1,4 +1,6 @@
+import { Cluster } from 'ioredis';
 import { createLimiter } from 'tallygate';
+import { RedisCluster } from './cluster';
 import { RedisServer } from './redis';
 
 /** A Friday, on the stroke of a minute. */
@@ -35,7 +37,24 @@ export function useLimiters(storeOptions = () => ({})) {
   };
 }
 
-/** Runs `suite` on each store. It gets a function that makes a limiter with a clock of its own. */
+function useCluster() {
+  const holder = { cluster: undefined as RedisCluster, client: undefined as Cluster };
+  beforeAll(async () => {
+    holder.cluster = await RedisCluster.start();
+    holder.client = new Cluster([{ host: '127.0.0.1', port: holder.cluster.servers[0].port }]);
+    await holder.client.ping();
+  });
+  afterAll(() => {
+    holder.client?.disconnect();
+    return holder.cluster?.stop();
+  });
+  return holder;
+}
+
+/**
+ * Runs `suite` on each store, and with `TEST_CLUSTER=1` on a Cluster too. It gets a function that makes a limiter with
+ * a clock of its own.
+ */
 export function describeStores(title, suite) {
   const withClock =
     (make) =>
@@ -48,7 +67,41 @@ export function describeStores(title, suite) {
     const redis = useRedis();
     suite(withClock(useLimiters(() => ({ redis: redis.server.url }))));
   });
+  if (!process.env.TEST_CLUSTER) return;
+  describe(`${title}, on Cluster`, () => {
+    const redis = useCluster();
+    suite(withClock(useLimiters(() => ({ redis: redis.client }))));
+  });
 }
 
 export const times = (count, make) => Promise.all(Array.from({ length: count }, (_, index) => make(index)));
 export const admitted = (decisions) => decisions.filter(({ allowed }) => allowed).length;
+
+/** Like `times`, but each call waits for the one before. */
+export async function inTurn(count, make) {
+  const results = [];
+  while (results.length < count) results.push(await make(results.length));
+  return results;
+}
+
+/** The first limit's entry, as it stands. */
+export const standing = async (limiter, limit) => (await limiter.peek(limit)).limits[0];
+
+/** Every key but the receipts of script calls, with its value: text, or the members and scores of a sorted set. */
+export async function stored(admin, pattern = '*') {
+  const keys = (await admin.keys(pattern)).filter((key) => !key.includes(':~call:')).sort();
+  const read = async (key) =>
+    (await admin.type(key)) === 'zset' ? admin.zrange(key, 0, -1, 'WITHSCORES') : admin.get(key);
+  return Object.fromEntries(await Promise.all(keys.map(async (key) => [key, await read(key)])));
+}
+
+/** Limiters on one server that is emptied before each test, under the default prefix, for tests that look inside it. */
+export function useOpenRedis() {
+  const redis = useRedis();
+  const make = useLimiters(() => ({ redis: redis.server.url, prefix: 'tg' }));
+  beforeEach(() => redis.server.admin.flushall());
+  return (options = {}) => {
+    const clock = createClock();
+    return { clock, limiter: make({ clock, ...options }), admin: redis.server.admin, url: redis.server.url };
+  };
+}
