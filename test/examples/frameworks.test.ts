@@ -1,7 +1,7 @@
 import { times, useRedis } from '../support/stores';
 import { type App, inTurn, statuses, tally, useApps } from './apps';
 
-describe.each(['express', 'koa', 'fastify'])('the %s example', (name) => {
+describe.each(['express', 'koa', 'fastify', 'nestjs'])('the %s example', (name) => {
   const start = useApps(afterAll);
   const redis = useRedis();
   let app: App;
