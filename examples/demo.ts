@@ -9,7 +9,10 @@ const limiter = createLimiter(REDIS_URL ? { redis: REDIS_URL } : {});
 const stock = limiter.counter({ name: 'stock', lower: 0 });
 const points = limiter.counter({ name: 'points', lower: 0, policy: 'clamp' });
 // With `ifAbsent`, a restart or a second process does not fill the shelf again.
-await stock.set('widget', 5, { ifAbsent: true });
+await stock.set('widget', 5, { ifAbsent: true }).catch((error: Error) => {
+  console.error(`${error.message}\nCheck REDIS_URL, or unset it to count in memory.`);
+  process.exit(1);
+});
 
 /** A real app takes the user from its session: anyone can send any header. */
 const userOf = (req: Request): Key => req.get('x-user') || ipKey(req.ip);

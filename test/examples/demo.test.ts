@@ -64,6 +64,17 @@ describe.each(['in memory', 'in Redis'])('the demo, %s', (store) => {
   });
 });
 
+describe('the demo, on a Redis that turns it away', () => {
+  const start = useApps();
+  const redis = useRedis(['--requirepass', 'secret']);
+
+  test('ends with the cause and what to do', async () => {
+    await expect(start('demo.js', { REDIS_URL: redis.server.url })).rejects.toThrow(
+      /NOAUTH.*\nCheck REDIS_URL, or unset it to count in memory\.\n$/,
+    );
+  });
+});
+
 describe('two demos on one Redis', () => {
   const start = useApps();
   const redis = useRedis();
