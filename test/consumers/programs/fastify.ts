@@ -1,0 +1,26 @@
+import Fastify, { type FastifyRequest } from 'fastify';
+import { quota, type RateLimitOptions, rateLimit } from 'tallygate/fastify';
+
+const perHost: RateLimitOptions = {
+  limit: 100,
+  window: '1m',
+  key: (request) => request.hostname,
+  // @ts-expect-error
+  skip: (request) => request.noSuchField,
+  onRefused: (_request, reply, decision) => reply.send(decision.reason),
+};
+
+interface Order {
+  Params: { sku: string };
+}
+
+async function main(): Promise<void> {
+  const app = Fastify();
+  await app.register(rateLimit, perHost);
+  const orders = quota<FastifyRequest<Order>>({ name: 'orders', limit: 1, window: 'year', key: (r) => r.params.sku });
+  app.get<Order>('/orders/:sku', { preHandler: orders }, async (request) => request.rateLimit?.limits[0].name);
+  app.get('/items', { config: { quota: { name: 'items', limit: 1, window: 'year', key: (r) => r.ip } } }, () => '');
+  await app.listen({ port: 0, host: '127.0.0.1' });
+  process.send?.(app.server.address());
+}
+main();
