@@ -1,0 +1,26 @@
+import { ROOT, run } from '../consumers/projects';
+import { useApps } from '../examples/apps';
+import { blocksOf, read } from './markdown';
+
+const start = useApps();
+const sections = read('docs/recipes.md').split(/^## /m).slice(1);
+
+describe.each([
+  ['saas-api', /^\{"text":"one two three","tokens":3\}\{.*"limit":5000,"used":3,/],
+  ['flash-sale', /^\{"bought":2\}\{"stock":98\}$/],
+  ['login-guard', /^(\{"error":"Wrong email or password."\}){5}\{[^}]*"status":429[^}]*\}$/],
+])('the %s recipe', (name, output) => {
+  const section = sections.find((each) => each.includes(`examples/${name}.ts`));
+
+  test('quotes its example word for word', () => {
+    const quotes = blocksOf(section, 'ts');
+    expect(quotes).not.toEqual([]);
+    for (const quote of quotes) expect(read(`examples/${name}.ts`)).toContain(quote);
+  });
+
+  test('has curl lines that do what it says', async () => {
+    const { port } = await start(`${name}.js`);
+    const lines = blocksOf(section, 'sh').join('').replaceAll(':3000/', `:${port}/`);
+    expect(await run(ROOT, 'env', 'no_proxy=127.0.0.1', 'sh', '-c', lines)).toMatch(output);
+  });
+});
