@@ -19,6 +19,6 @@ export const adapter: Adapter<Request, Response> = {
   raw: (res) => res,
   setHeader: (res, name, value) => res.setHeader(name, value),
   setStatus: (res, status) => res.status(status),
-  send: (res, problem) => res.end(JSON.stringify(problem)),
+  send: (res, body) => res.end(body),
   refuse: (onRefused: OnRefused, req, res, decision) => onRefused(req, res, decision),
 };

@@ -19,8 +19,12 @@ declare global {
 /** The options of `rateLimit`, `quota` and `@Quota`. */
 export type RateLimitOptions<Req = Request> = GuardOptions<Req, OnRefused>;
 
-/** Fits any route, and leaves the types of the route's parameters to the handler behind it. */
-type Middleware = <Params>(req: Request<Params>, res: Response, next: NextFunction) => void;
+/** Fits any route, and leaves the types of its parameters and query to the handler behind it. */
+type Middleware = <Params, Query>(
+  req: Request<Params, Request['body'], Request['body'], Query>,
+  res: Response,
+  next: NextFunction,
+) => void;
 
 /** Limits every request that passes through it, and supplies defaults to the quotas behind it. */
 export function rateLimit<Req extends Request = Request>(options: RateLimitOptions<Req>): Middleware {

@@ -16,6 +16,6 @@ export const adapter: Adapter<FastifyRequest, FastifyReply> = {
   setHeader: (reply, name, value) => void reply.header(name, value),
   setStatus: (reply, status) => void reply.code(status),
   // A Buffer skips the route's serializer and keeps the content type as it is.
-  send: (reply, problem) => void reply.send(Buffer.from(JSON.stringify(problem))),
+  send: (reply, body) => void reply.send(Buffer.from(body)),
   refuse: (onRefused: OnRefused, request, reply, decision) => onRefused(request, reply, decision),
 };

@@ -32,8 +32,8 @@ export const adapter: Adapter<Context, Context> = {
   setStatus(ctx, status) {
     ctx.status = status;
   },
-  send(ctx, problem) {
-    ctx.body = JSON.stringify(problem);
+  send(ctx, body) {
+    ctx.body = body;
   },
   refuse: (onRefused: OnRefused, ctx, _ctx, decision) => onRefused(ctx, decision),
 };

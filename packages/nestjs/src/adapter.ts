@@ -1,8 +1,17 @@
 import { Stream } from 'node:stream';
-import { HttpException } from '@nestjs/common';
-import type { Adapter } from '../../core/src/http/adapter.js';
+import { type ArgumentsHost, Catch, type ExceptionFilter, HttpException } from '@nestjs/common';
+import { type Adapter, sendProblem } from '../../core/src/http/adapter.js';
+import type { Problem } from '../../core/src/http/problems.js';
 import { adapter as express } from '../../express/src/adapter.js';
 import { adapter as fastify } from '../../fastify/src/adapter.js';
+
+/** Thrown, so that the app's interceptors and exception filters see it as they see any other refusal. */
+class Refusal extends HttpException {
+  constructor(problem: Problem) {
+    super({ ...problem }, problem.status);
+    this.message = problem.title;
+  }
+}
 
 /** Express extends Node's own request and response, which are streams. Fastify wraps them. */
 function platformOf(message: object): Adapter<object, object> {
@@ -17,10 +26,19 @@ export const adapter: Adapter<object, object> = {
   raw: (response) => platformOf(response).raw(response),
   setHeader: (response, name, value) => platformOf(response).setHeader(response, name, value),
   setStatus: (response, status) => platformOf(response).setStatus(response, status),
-  // Thrown, so that the app's exception filters and outer interceptors see it as they see any other refusal.
-  send(_response, problem) {
-    throw Object.assign(new HttpException({ ...problem }, problem.status), { message: problem.title });
+  send: (response, body) => platformOf(response).send(response, body),
+  raise(problem) {
+    throw new Refusal(problem);
   },
   refuse: (onRefused, request, response, decision) =>
     platformOf(request).refuse(onRefused, request, response, decision),
 };
+
+/** Nest's own filter would send the same body as plain application/json. */
+export class RefusalFilter implements ExceptionFilter {
+  catch(refusal: Refusal, host: ArgumentsHost): void {
+    const response = host.switchToHttp().getResponse();
+    sendProblem(adapter, response, refusal.getResponse() as Problem);
+  }
+}
+Catch(Refusal)(RefusalFilter);

@@ -1,11 +1,11 @@
 import { type DynamicModule, type FactoryProvider, SetMetadata, UseInterceptors } from '@nestjs/common';
-import { APP_INTERCEPTOR, HttpAdapterHost } from '@nestjs/core';
+import { APP_INTERCEPTOR, ApplicationConfig, HttpAdapterHost } from '@nestjs/core';
 import { Guard } from '../../core/src/http/guard.js';
 import type { GuardOptions } from '../../core/src/http/options.js';
 import type { Decision } from '../../core/src/model/decision.js';
 import { invalid } from '../../core/src/model/errors.js';
 import { checkFields } from '../../core/src/model/input.js';
-import { adapter } from './adapter.js';
+import { adapter, RefusalFilter } from './adapter.js';
 import { appInterceptor, limitUnknownPaths, quotaInterceptor, SKIP } from './interceptors.js';
 
 export { ipKey } from '../../core/src/http/address.js';
@@ -44,9 +44,11 @@ export class TallygateModule {
     if (typeof useFactory !== 'function') throw invalid('useFactory', useFactory, 'is not valid: give a function');
     const interceptor: FactoryProvider = {
       provide: APP_INTERCEPTOR,
-      inject: [OPTIONS, HttpAdapterHost],
-      useFactory(given: RateLimitOptions, host: HttpAdapterHost) {
+      inject: [OPTIONS, HttpAdapterHost, ApplicationConfig],
+      useFactory(given: RateLimitOptions, host: HttpAdapterHost, config: ApplicationConfig) {
         const guard = new Guard(adapter, 'rateLimit', given);
+        // Nest tries the filter that was added last first. Unlike an APP_FILTER, this comes before all of the app's.
+        config.addGlobalFilter(new RefusalFilter());
         // A testing module gets its server only after its providers are made, and a microservice never does.
         const onModuleInit = (): void => void (host.httpAdapter && limitUnknownPaths(guard, host.httpAdapter));
         return { ...appInterceptor(guard), onModuleInit };

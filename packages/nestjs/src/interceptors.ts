@@ -1,9 +1,11 @@
 /** Interceptors, because Nest runs them after every guard: global, controller and method. */
+import { finished } from 'node:stream/promises';
 import { type CallHandler, type ExecutionContext, HttpException, type NestInterceptor } from '@nestjs/common';
 import type { AbstractHttpAdapter } from '@nestjs/core';
-import { NEVER, type Observable } from 'rxjs';
+import type { Observable } from 'rxjs';
 import type { Guard } from '../../core/src/http/guard.js';
 import { invalid } from '../../core/src/model/errors.js';
+import { adapter } from './adapter.js';
 
 type NestGuard = Guard<object, object>;
 
@@ -18,8 +20,11 @@ function skips(target: object): boolean {
 
 async function run(guard: NestGuard, context: ExecutionContext, next: CallHandler): Promise<Observable<unknown>> {
   const http = context.switchToHttp();
-  // Once `onRefused` has answered, any value, error or completion would make Nest answer again.
-  return (await guard.check(http.getRequest(), http.getResponse())) ? next.handle() : NEVER;
+  if (await guard.check(http.getRequest(), http.getResponse())) return next.handle();
+  // `onRefused` has the response. Outer interceptors must still come to an end, but not before Nest can see that.
+  const response = adapter.raw(http.getResponse());
+  if (!response.headersSent) await finished(response).catch(() => undefined);
+  throw new HttpException('Too Many Requests', 429);
 }
 
 export function appInterceptor(guard: NestGuard): NestInterceptor {

@@ -14,8 +14,17 @@ export interface Adapter<Request extends object, Response> {
   raw(response: Response): ServerResponse;
   setHeader(response: Response, name: string, value: string): void;
   setStatus(response: Response, status: number): void;
-  /** Sends the body. The status and headers are set. */
-  send(response: Response, problem: Problem): void;
+  send(response: Response, body: string): void;
+  /** For a framework that answers through exceptions: throws one, which is later answered with `sendProblem`. */
+  raise?(problem: Problem): never;
   /** Calls the user's `onRefused` with the arguments that suit the framework. */
   refuse(onRefused: never, request: Request, response: Response, decision: Decision): unknown;
+}
+
+export function sendProblem<Response>(adapter: Adapter<never, Response>, response: Response, problem: Problem): void {
+  // Other middleware, such as a timeout, may have answered first.
+  if (adapter.raw(response).headersSent) return;
+  adapter.setStatus(response, problem.status);
+  adapter.setHeader(response, 'Content-Type', 'application/problem+json');
+  adapter.send(response, JSON.stringify(problem));
 }

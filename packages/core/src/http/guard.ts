@@ -5,7 +5,7 @@ import type { LimitStatus } from '../model/decision.js';
 import { TallygateError } from '../model/errors.js';
 import { after, type Eventually, isPending, mapAll } from '../model/eventually.js';
 import type { Operation, Tally } from '../model/job.js';
-import type { Adapter } from './adapter.js';
+import { type Adapter, sendProblem } from './adapter.js';
 import { ipKey } from './address.js';
 import { type Config, type Defaults, parseConfig, type Role } from './config.js';
 import { type HeaderFormat, seconds, writeHeaders } from './headers.js';
@@ -190,10 +190,8 @@ export class Guard<Request extends object, Response> {
   }
 
   #send(response: Response, problem: Problem): false {
-    if (this.#adapter.raw(response).headersSent) return false;
-    this.#adapter.setStatus(response, problem.status);
-    this.#adapter.setHeader(response, 'Content-Type', 'application/problem+json');
-    this.#adapter.send(response, problem);
+    this.#adapter.raise?.(problem);
+    sendProblem(this.#adapter, response, problem);
     return false;
   }
 }
