@@ -1,6 +1,13 @@
+import { once } from 'node:events';
 import { request } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import supertest from 'supertest';
+
+export async function listen(app) {
+  const server = app.listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  return server;
+}
 
 /** Returns a function that gives a client for a listening server, and closes the server after the test. */
 export function useClients() {

@@ -8,7 +8,6 @@
  * An error is answered with 500 and its code and message.
  */
 import 'reflect-metadata';
-import { once } from 'node:events';
 import { Readable } from 'node:stream';
 import fastifyCors from '@fastify/cors';
 import koaCors from '@koa/cors';
@@ -27,6 +26,7 @@ import * as forExpress from 'tallygate/express';
 import * as forFastify from 'tallygate/fastify';
 import * as forKoa from 'tallygate/koa';
 import * as forNest from 'tallygate/nestjs';
+import { listen } from './client';
 
 const listOf = (options) => (options === undefined ? [] : [options].flat());
 const faultOf = ({ code, message }) => ({ code, message });
@@ -46,12 +46,6 @@ function routesOf({ routes = { 'GET /': {} } }) {
     const handle = async (call) => ({ status: 200, body: {}, ...(await handler(call)) });
     return { method, path, quotas: listOf(quota), exempt, handle };
   });
-}
-
-export async function listen(app) {
-  const server = app.listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  return server;
 }
 
 function express(create) {
@@ -156,9 +150,10 @@ function controllerOf({ method, path, quotas, exempt, handle }) {
   return Routes;
 }
 
+@nest.Catch({ [Symbol.hasInstance]: (error) => !(error instanceof nest.HttpException) })
 class FaultFilter extends BaseExceptionFilter {
   catch(error, host) {
-    super.catch(error instanceof nest.HttpException ? error : new nest.HttpException(faultOf(error), 500), host);
+    super.catch(new nest.HttpException(faultOf(error), 500), host);
   }
 }
 
