@@ -1,0 +1,63 @@
+/** Runs the sections that are named, or all. A whole run rewrites docs/performance.md and its chart. */
+import { readFileSync, writeFileSync } from 'node:fs';
+import { cpus } from 'node:os';
+import { chart } from './chart.js';
+import { markdown, type Section } from './report.js';
+import { calls } from './sections/calls.js';
+import { cluster } from './sections/cluster.js';
+import { counter } from './sections/counter.js';
+import { designs } from './sections/designs.js';
+import { http } from './sections/http.js';
+import { latency } from './sections/latency.js';
+import { memory } from './sections/memory.js';
+import { scale } from './sections/scale.js';
+import { single } from './sections/single.js';
+import { infoField, ROOT, tool, withRedis } from './servers.js';
+
+const SECTIONS: ReadonlyMap<string, () => Promise<Section>> = new Map(
+  Object.entries({ single, http, latency, cluster, memory, scale, calls, designs, counter }),
+);
+const PACKAGES: readonly string[] = [
+  'express-rate-limit',
+  'rate-limit-redis',
+  'rate-limiter-flexible',
+  '@fastify/rate-limit',
+  'koa-ratelimit',
+  'redis',
+  'ioredis',
+];
+const FIGURES: RegExp = /(?<=<!-- npm run bench writes from here -->\n)[\s\S]*(?=<!-- to here -->)/;
+
+async function machine(): Promise<string> {
+  const redis = await withRedis((server) => infoField(server, 'redis_version'));
+  const versions = PACKAGES.map(
+    (name) => `${name} ${JSON.parse(readFileSync(`${ROOT}bench/node_modules/${name}/package.json`, 'utf8')).version}`,
+  );
+  const hardware = `${cpus().length} cores of ${cpus()[0]?.model.trim()}`;
+  return `Measured on ${hardware}, with Node ${process.versions.node}, Redis ${redis} on loopback, ${versions.join(', ')}.`;
+}
+
+const named: string[] = process.argv.slice(2).map((name) => name.toLowerCase());
+const unknown: string | undefined = named.find((name) => !SECTIONS.has(name));
+if (unknown) {
+  console.error(
+    `There is no section ${JSON.stringify(unknown)}. The sections are: ${[...SECTIONS.keys()].join(', ')}.`,
+  );
+  process.exit(2);
+}
+
+process.env.REDIS_SERVER_BIN = tool('redis-server');
+const sections: Section[] = [];
+for (const [name, run] of SECTIONS) if (named.length === 0 || named.includes(name)) sections.push(await run());
+
+const text: string = markdown(await machine(), sections);
+console.log(`\n${text}`);
+if (named.length === 0) {
+  const page = `${ROOT}docs/performance.md`;
+  writeFileSync(
+    page,
+    readFileSync(page, 'utf8').replace(FIGURES, () => `\n${text}\n\n`),
+  );
+  writeFileSync(`${ROOT}docs/performance.svg`, chart(sections.flatMap(({ contests = [] }) => contests)));
+  console.log(`\nWrote docs/performance.md and docs/performance.svg in ${Math.round(process.uptime())} s.`);
+}

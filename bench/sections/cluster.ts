@@ -1,0 +1,37 @@
+import { RedisCluster } from '../../test/support/cluster.js';
+import { type Section, spread } from '../report.js';
+import { contest, KEYS, label, lead, type Result, type Setup, withField } from './field.js';
+
+/** The peers that lead on one server. */
+const SETUPS: readonly Setup[] = [
+  ['Tallygate', 'ioredis'],
+  ['Tallygate', 'node-redis'],
+  ['rate-limit-redis', 'node-redis'],
+  ['rate-limiter-flexible', 'node-redis'],
+  ['@fastify/rate-limit', 'ioredis'],
+  ['@fastify/rate-limit', 'ioredis, auto-pipelined'],
+];
+
+function report(many: Result[], hot: Result[]): Section {
+  const contests = [contest('Cluster, 10,000 keys', many), contest('Cluster, one hot key', hot)] as const;
+  return {
+    title: 'Redis Cluster',
+    about: 'Decisions a second on three shards, with 256 in flight.',
+    rows: [
+      ['', '10,000 keys', 'one hot key'],
+      ...SETUPS.map((setup, index) => [label(setup), ...[many, hot].map((all) => spread(all[index]?.perSecond ?? []))]),
+    ],
+    aims: [
+      { name: contests[0].name, series: lead(contests[0]), unit: 'x', atLeast: 0.75 },
+      { name: contests[1].name, series: lead(contests[1]), unit: 'x', atLeast: 5 },
+    ],
+    contests,
+  };
+}
+
+export async function cluster(): Promise<Section> {
+  const nodes = await RedisCluster.start(3);
+  return withField(SETUPS, nodes.servers, async (field) =>
+    report(await field.race('Cluster, 10,000 keys', KEYS, 256), await field.race('Cluster, one hot key', 1, 256)),
+  ).finally(() => nodes.stop());
+}

@@ -1,0 +1,41 @@
+import { startWorker, withWorkers } from '../remote.js';
+import { type Section, spread } from '../report.js';
+import { checkCount, interleave } from '../rounds.js';
+import { flush, storedUsage, withRedis } from '../servers.js';
+import type { DesignName, DesignWorker, Sale } from '../workers/design.js';
+
+const NAMES: readonly DesignName[] = [
+  'GET, then INCR',
+  'WATCH and MULTI',
+  'a SET NX lock',
+  'one script call each',
+  'Tallygate',
+];
+const SALE: Sale = { callers: 64, attempts: 400, limit: 200 };
+
+export async function designs(): Promise<Section> {
+  const samples = await withRedis((server) => {
+    const entrants = NAMES.map((name) => ({ name, worker: startWorker<DesignWorker>('design', name, server.url) }));
+    return withWorkers(entrants, () =>
+      interleave('designs', entrants, async ({ name, worker }) => {
+        await flush([server]);
+        const { sales, admitted, perSecond } = await worker.call('sell', SALE, 300);
+        checkCount(name, await storedUsage([server]), admitted);
+        return { perSecond, over: admitted / sales - SALE.limit };
+      }),
+    );
+  });
+  return {
+    title: 'Why a script',
+    about: `${SALE.callers} callers make ${SALE.attempts} attempts on one key with a limit of ${SALE.limit}, all on node-redis.`,
+    rows: [
+      ['', 'attempts a second', 'most admitted over the limit'],
+      ...samples.map((rounds, index) => [
+        NAMES[index] as string,
+        spread(rounds.map(({ perSecond }) => perSecond)),
+        String(Math.ceil(Math.max(...rounds.map(({ over }) => over)))),
+      ]),
+    ],
+    aims: [],
+  };
+}

@@ -1,0 +1,62 @@
+/** The servers under test, and what they tell of themselves. */
+import { execFileSync } from 'node:child_process';
+import { fileURLToPath } from 'node:url';
+import { RedisServer } from '../test/support/redis.js';
+
+/** This file runs from bench/dist/bench/. */
+export const ROOT: string = fileURLToPath(new URL('../../../', import.meta.url));
+
+/** The path of a program, which is installed if it is missing. */
+export function tool(name: string): string {
+  return execFileSync(process.execPath, [`${ROOT}scripts/tools.js`, name], { encoding: 'utf8' }).trim();
+}
+
+export async function withRedis<Result>(use: (server: RedisServer) => Promise<Result>): Promise<Result> {
+  const server = await RedisServer.start();
+  try {
+    return await use(server);
+  } finally {
+    await server.stop();
+  }
+}
+
+async function sum<Item>(items: readonly Item[], read: (item: Item) => Promise<number>): Promise<number> {
+  return (await Promise.all(items.map(read))).reduce((total, value) => total + value, 0);
+}
+
+export async function infoField({ admin }: RedisServer, field: string): Promise<string> {
+  return new RegExp(`^${field}:(\\S+)`, 'm').exec(await admin.info())?.[1] ?? '';
+}
+
+export function cpuSeconds(servers: readonly RedisServer[]): Promise<number> {
+  return sum(servers, (server) =>
+    sum(['used_cpu_user', 'used_cpu_sys'], async (field) => Number(await infoField(server, field))),
+  );
+}
+
+export async function flush(servers: readonly RedisServer[]): Promise<void> {
+  await Promise.all(servers.map(({ admin }) => admin.flushall('SYNC')));
+}
+
+/** koa-ratelimit keeps a sorted set for each key, and the others a number. Receipts hold no number. */
+const COUNT_PAGE: string = `
+  local page, total = redis.call('SCAN', ARGV[1], 'COUNT', 10000), 0
+  for _, key in ipairs(page[2]) do
+    local text = redis.pcall('GET', key)
+    total = total + (type(text) == 'table' and redis.call('ZCARD', key) or tonumber(text) or 0)
+  end
+  return { page[1], total }`;
+
+/** All the usage that the servers hold, read past the limiter that wrote it. */
+export function storedUsage(servers: readonly RedisServer[]): Promise<number> {
+  return sum(servers, async ({ admin }) => {
+    let total = 0;
+    let cursor = '0';
+    do {
+      const [next, count] = (await admin.eval(COUNT_PAGE, 0, cursor)) as [string, number];
+      total += count;
+      cursor = next;
+    } while (cursor !== '0');
+    return total;
+  });
+}
