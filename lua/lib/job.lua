@@ -5,10 +5,11 @@ local once = require('lib.once')
 local verbs = require('lib.verbs')
 
 local PLAIN_CHARGE = { verb = 'charge' }
+local OPERATION = 5
 
-local function named(packed)
-  local op = packed[5] or { kind = 'fixed' }
-  op.cost, op.limit, op.start, op.stop = packed[1], packed[2], packed[3], packed[4]
+local function named(ops, at)
+  local op = type(ops[at + 4]) == 'table' and ops[at + 4] or { kind = 'fixed' }
+  op.cost, op.limit, op.start, op.stop = unpack(ops, at, at + 3)
   return op
 end
 
@@ -20,7 +21,7 @@ local function run(job, ops, copies, clock, first, last)
   end
   -- A reservation id comes from outside, so nothing in it is acted on until its ticket is found.
   local closes = verbs[job.verb] == verbs.settle and not job.decided
-  if closes and not holds.find(KEYS[first + 1], job.ticket, ops[1][1], clock.now) then
+  if closes and not holds.find(KEYS[first + 1], job.ticket, ops[1], clock.now) then
     return { passed = 0 }
   end
   local index = first - 1
@@ -30,8 +31,8 @@ local function run(job, ops, copies, clock, first, last)
   end
 
   local accounts = {}
-  for position, packed in ipairs(ops) do
-    accounts[position] = account.open(named(packed), clock, nextKey, job.verb ~= 'peek')
+  for at = 1, #ops, OPERATION do
+    accounts[#accounts + 1] = account.open(named(ops, at), clock, nextKey, job.verb ~= 'peek')
   end
   local record = job.once and once.open(nextKey(), job, clock)
   local replay = (job.verb == 'charge' or job.verb == 'clamp') and record and record.memory or nil

@@ -64,7 +64,7 @@ export class Call {
     // An estimate that is too late by more than the slack fails the first bound; by less, it keeps the second safe.
     const notBefore = clock.at(sentAt - this.slackMs);
     const deadline = clock.at(this.deadline - this.slackMs);
-    const receiptTtl = this.#plan.writes ? timeoutMs + 1000 : 0;
+    const receiptTtl = this.#plan.writes && `"${timeoutMs + 1000}"`;
     return [this.#plan.keys, `[${notBefore},${deadline},${receiptTtl}${this.#plan.text}]`];
   }
 

@@ -84,14 +84,17 @@ function describeJob({ verb, ticket, memo, actual, decided, once, operations }: 
 function describeRun({ entries, periods, now }: Run, keysPerJob: number): string {
   const entry = entries[0] as Entry;
   const plain = isPlainCharge(entry);
-  let operations = '';
-  for (const [index, operation] of entry.job.operations.entries()) {
+  const { operations } = entry.job;
+  const copies = entry.waiters.length;
+  const job = !plain && describeJob(entry.job);
+  let text = `,${entries.length},${copies},${keysPerJob},${now ?? false},${job},${operations.length}`;
+  for (let index = 0; index < operations.length; index++) {
+    const operation = operations[index] as Operation;
     const { start, end } = periods[index] as Period;
-    const more = plain ? '' : `,${describeOperation(operation, entry)}`;
-    operations += `${index ? ',' : ''}[${operation.cost},${finite(operation.limit)},${start},${finite(end)}${more}]`;
+    const more = plain ? `"${operation.cost * copies}"` : describeOperation(operation, entry);
+    text += `,${operation.cost},${finite(operation.limit)},${start},${finite(end)},${more}`;
   }
-  const job = plain ? '' : `,${describeJob(entry.job)}`;
-  return `,[${entries.length},${entry.waiters.length},${keysPerJob},${now ?? false},[${operations}]${job}]`;
+  return text;
 }
 
 function continues(first: Entry, entry: Entry): boolean {

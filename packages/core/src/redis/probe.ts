@@ -58,7 +58,7 @@ export class Probe {
     if (this.#unanswered > 0 && now - this.#sentAt < patience) return;
     this.#unanswered++;
     this.#sentAt = now;
-    execute(link, [receiptKey(head, tag, 'probe')], '[0,0,0]', (error, reply, reloaded) => {
+    execute(link, [receiptKey(head, tag, 'probe')], '[0,0,false]', (error, reply, reloaded) => {
       this.#unanswered = 0;
       this.#heardAt = performance.now();
       this.#context.called(() => ({ size: 0, durationMs: this.#heardAt - now, reloaded }));
