@@ -4,13 +4,45 @@ local integer = require('lib.integer')
 
 local once = {}
 
+local function isWhole(number)
+  return type(number) == 'number' and math.abs(number) < 1e14 and number % 1 == 0
+end
+
+local function isAmount(text)
+  return type(text) == 'string' and integer.parse(text)
+end
+
+local function isText(text)
+  return type(text) == 'string'
+end
+
+local FIELDS = {
+  ticket = isText,
+  fingerprint = isText,
+  memo = isText,
+  value = isAmount,
+  applied = isAmount,
+  chargedAt = isWhole,
+  expiresAt = isWhole,
+}
+
+-- A record goes into the reply, so only checked fields are kept: one that JSON cannot write would fail the batch.
+local function parse(text)
+  local parsed, stored = pcall(cjson.decode, text)
+  local memory = {}
+  for name, isValid in pairs(FIELDS) do
+    if not (parsed and type(stored) == 'table' and isValid(stored[name])) then
+      return nil
+    end
+    memory[name] = stored[name]
+  end
+  return memory
+end
+
 function once.open(key, job, clock)
   local text = cells.get(key)
-  local parsed, memory = pcall(cjson.decode, text or '{"expiresAt":0}')
-  if not parsed or type(memory) ~= 'table' or type(memory.expiresAt) ~= 'number' then
-    cells.corrupt(key, text)
-  end
-  return { key = key, job = job, clock = clock, memory = memory.expiresAt > clock.now and memory }
+  local memory = text and (parse(text) or cells.corrupt(key, text))
+  return { key = key, job = job, clock = clock, memory = memory and memory.expiresAt > clock.now and memory }
 end
 
 local function write(self, memory)
