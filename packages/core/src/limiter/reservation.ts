@@ -38,7 +38,8 @@ function unpack(packed: unknown[], chargedAt: number): Operation {
   const policy = new Policy({
     kind: oneOf('kind', kind, [...ALGORITHMS, 'counter']),
     name: parseName(name),
-    window: window === null ? undefined : parseWindow({ window, timeZone, anchor }),
+    window:
+      window === null ? undefined : parseWindow({ window, timeZone, anchor: anchor && new Date(anchor as number) }),
     burst: burst === undefined ? undefined : wholeNumber('burst', burst, 1, MAX),
     holdMs: wholeNumber('hold', holdMs, 1, MAX),
     shadow: shadow === true,

@@ -1,7 +1,7 @@
 import { types } from 'node:util';
 import { DAY } from './duration.js';
 import { invalid } from './errors.js';
-import { isAbsent } from './input.js';
+import { isAbsent, toNumber } from './input.js';
 import type { Zone } from './zone.js';
 
 export const CALENDAR_UNITS = ['day', 'week', 'month', 'year'] as const;
@@ -9,7 +9,7 @@ export type CalendarUnit = (typeof CALENDAR_UNITS)[number];
 
 const AVERAGE_DAYS: Readonly<Record<CalendarUnit, number>> = { day: 1, week: 7, month: 30.436875, year: 365.2425 };
 const FIRST_MONDAY: number = 4 * DAY;
-const ISO: RegExp = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]\d\d:?\d\d))?$/;
+const ISO: RegExp = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(?:Z|([+-]\d\d):?(\d\d)?))?$/;
 
 /** Always counts from the origin, so the 31st comes back after a short month. */
 function advance(origin: number, unit: CalendarUnit, count: number): number {
@@ -40,27 +40,28 @@ export function calendarSpan(
 }
 
 function readAnchor(text: string, zone: Zone): number {
-  if (/^\d+$/.test(text)) return Number(text);
-  const [, date = '', time, offset] = ISO.exec(text) ?? [];
+  const [, date = '', time, hours = '+00', minutes = '00'] = ISO.exec(text) ?? [];
   const midnight = new Date(`${date}T00:00Z`);
   // Date rolls 30 February over into March.
   if (!midnight.toJSON()?.startsWith(date)) return Number.NaN;
-  return time ? Date.parse(`${date}T${time}${offset}`) : zone.toInstant(midnight.getTime());
+  return time ? Date.parse(`${date}T${time}${hours}:${minutes}`) : zone.toInstant(midnight.getTime());
 }
 
 export function parseAnchor(value: unknown, zone: Zone): number | undefined {
   if (isAbsent(value)) return undefined;
-  let ms: unknown = types.isDate(value) ? value.getTime() : value;
-  if (typeof value === 'string') ms = readAnchor(value.trim().toUpperCase(), zone);
+  const number = toNumber(value);
+  // Epoch seconds, a day of the month and "20260131" would all pass for an instant in early 1970.
+  if (typeof number === 'number' && number > 0 && number < 1e10) {
+    throw invalid('anchor', value, 'falls in early 1970: give epoch milliseconds (not seconds) or "2026-01-31"');
+  }
+  let ms = types.isDate(value) ? value.getTime() : number;
+  if (typeof ms === 'string') ms = readAnchor(ms.trim().toUpperCase(), zone);
   if (typeof ms !== 'number' || !Number.isInteger(ms) || ms < 0 || ms >= Date.UTC(10_000, 0)) {
     throw invalid(
       'anchor',
       value,
       'is not an instant from 1970 on: give a Date, epoch milliseconds, or ISO text such as "2026-01-31T09:00:00Z"',
     );
-  }
-  if (ms >= 1e7 && ms < 1e10 && /^\s*\d+\s*$/.test(String(value)) && ms % DAY !== 0) {
-    throw invalid('anchor', value, 'falls in early 1970: give epoch milliseconds (not seconds) or "2026-01-31"');
   }
   return ms;
 }

@@ -10,7 +10,8 @@ export function isAbsent(value: unknown): value is null | undefined {
   return value === undefined || value === null;
 }
 
-function toNumber(value: unknown): unknown {
+/** Reads a bigint or a digit string, and leaves anything else as it is. */
+export function toNumber(value: unknown): unknown {
   if (typeof value === 'bigint') return Number(value);
   if (typeof value !== 'string') return value;
   const text = value.trim().toLowerCase();
