@@ -75,9 +75,11 @@ function account.judge(self)
   local cell, cost, now = self.cell, math.abs(self.op.cost), self.clock.now
   local room = self.rule.room(cell, self.op, now)
   local times = account.isMissing(self) and 0 or cost == 0 and math.huge or math.floor(math.max(0, room) / cost)
-  if times == 0 and (cell.held or cell.previous and cell.previous.held) then
+  -- A wait may outlast the grant, so what is wanted is counted without it.
+  local wanted = cost - room + (cell.granted or 0)
+  if cost > 0 and wanted > 0 and (cell.held or cell.previous and cell.previous.held) then
     self.lapses = {}
-    holds.list(cell, now, cost - room, false, self.lapses)
+    holds.list(cell, now, wanted, false, self.lapses)
     holds.list(cell.previous or {}, now, math.huge, true, self.lapses)
   end
   if self.block and (self.block.blockedUntil or 0) > now then
@@ -114,7 +116,7 @@ function account.report(self)
     previous = exact(cell.previous and cell.previous.value),
     part = cell.part,
     refilledAt = cell.refilledAt,
-    expiresAt = self.expiresAt,
+    expiresAt = self.expiresAt or cell.expiresAt,
     blockedUntil = self.block and self.block.blockedUntil,
     verdict = self.verdict,
     applied = exact(self.applied),

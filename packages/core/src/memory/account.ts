@@ -57,6 +57,7 @@ export class Account {
     if (cell.refill) {
       tally.part = cell.refill.part;
       tally.refilledAt = cell.refill.at;
+      tally.expiresAt = cell.expiresAt;
     }
     rule.refill?.(tally);
     this.holds = cell.holds;
@@ -70,7 +71,7 @@ export class Account {
     const { tally } = this;
     const room = fits(tally);
     tally.verdict = tally.blockedUntil > tally.now ? 'blocked' : room ? 'fits' : 'short';
-    if (room || !(this.holds || this.#previousHolds)) return;
+    if ((room && tally.granted === 0) || !(this.holds || this.#previousHolds)) return;
     tally.lapses = [
       ...(this.holds?.lapses(tally.now, false) ?? []),
       ...(this.#previousHolds?.lapses(tally.now, true) ?? []),
@@ -98,6 +99,7 @@ export class Account {
     let expiresAt = ruleOf(tally).expiry(tally);
     if (kind === 'counter' && !window) tally.expiresAt = expiresAt;
     else expiresAt = Math.max(expiresAt, this.holds?.until ?? 0);
+    if (kind === 'token-bucket') tally.expiresAt = expiresAt;
     tally.found = expiresAt > tally.now;
     if (!tally.found) {
       this.#tables.delete(tally.period.path, this.#owner);

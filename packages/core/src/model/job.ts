@@ -78,14 +78,14 @@ export interface Tally {
   /** A token bucket's progress towards its next token, in units of 1 / window length, as of `refilledAt`. */
   part: number;
   refilledAt: number;
-  /** When a counter's `ttl` runs out; otherwise Infinity. */
+  /** When a counter's `ttl` runs out, or a token bucket's key does; otherwise Infinity. */
   expiresAt: number;
   blockedUntil: number;
   /** `blocked` when a block from an earlier refusal is in force. */
   verdict: 'fits' | 'short' | 'blocked';
   /** How much of the cost this job charged. */
   applied: number;
-  /** The holds that lapse first, given only when the cost does not fit. */
+  /** The holds that lapse first, given only when the cost would not fit without a grant. */
   lapses: readonly Lapse[] | undefined;
 }
 

@@ -1,6 +1,6 @@
 /** Turns tallies into what a decision reports. */
 import type { LimitStatus, Reason } from '../model/decision.js';
-import type { Tally } from '../model/job.js';
+import { emptyTally, type Tally } from '../model/job.js';
 import { fits, isMissing, ruleOf } from './index.js';
 
 export function statusOf(tally: Tally): LimitStatus {
@@ -22,26 +22,30 @@ function waitForRoom(tally: Tally): number {
   return fits(tally) ? 0 : ruleOf(tally).wait(tally);
 }
 
-/** A counter's value, and a grant that the cost depends on, end with their period whatever comes back later. */
-function usefulUntil({ operation, period, expiresAt }: Tally): number {
-  return operation.policy.kind === 'counter' || operation.cost > operation.limit
-    ? Math.min(period.end, expiresAt)
-    : Infinity;
-}
-
 /** The time until the cost fits and no block is in force, counting the holds that lapse before then. */
 function waitOf(tally: Tally): number {
   let wait = waitForRoom(tally);
   if (tally.lapses) {
     const future = { ...tally };
     for (const { at, amount, previous } of tally.lapses.toSorted((a, b) => a.at - b.at)) {
-      if (at >= usefulUntil(tally)) break;
       if (previous) future.previous = Math.max(0, future.previous - amount);
       else ruleOf(tally).move(future, -amount);
       wait = Math.min(wait, Math.max(at - tally.now, waitForRoom(future)));
     }
   }
   return Math.max(wait, tally.blockedUntil - tally.now);
+}
+
+/** A grant and a counter's value end with their period, so a wait that reaches past it must do without them. */
+function outlast(tallies: readonly Tally[], wait: number): number {
+  let longest = wait;
+  for (const tally of tallies) {
+    const { operation, period, expiresAt, granted, now } = tally;
+    if (operation.policy.shadow || now + wait < Math.min(period.end, expiresAt)) continue;
+    if (granted > 0) longest = Math.max(longest, waitOf({ ...tally, granted: 0 }));
+    else if (operation.policy.kind === 'counter' && !fits(emptyTally(operation, period, now))) longest = Infinity;
+  }
+  return longest > wait ? outlast(tallies, longest) : wait;
 }
 
 function reasonOf(tally: Tally): Reason {
@@ -65,5 +69,6 @@ export function refusalOf(tallies: readonly Tally[]): { reason: Reason; retryAft
     gravest = Math.min(gravest, GRAVEST_FIRST.indexOf(reasonOf(tally)));
     wait = Math.max(wait, waitOf(tally));
   }
+  wait = outlast(tallies, wait);
   return { reason: GRAVEST_FIRST[gravest] as Reason, retryAfterMs: wait === Infinity ? null : wait };
 }

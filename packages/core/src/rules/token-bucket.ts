@@ -10,11 +10,13 @@ function burstOf({ operation: { limit, policy } }: Tally): number {
   return limit === 0 || limit === Infinity ? limit : (policy.burst ?? limit);
 }
 
+/** The key expires when the rate of its last charge would have filled the bucket, which a slower plan does not put off. */
 function timeToRefill(tally: Tally, tokens: number): number {
   const rate = rateOf(tally);
-  if (rate === 0) return Infinity;
+  const untilExpiry = tally.expiresAt - tally.now;
+  if (rate === 0) return untilExpiry;
   const [whole, remainder] = mulDiv(tokens, lengthOf(tally), rate);
-  return tally.refilledAt - tally.now + whole + Math.ceil((remainder - tally.part) / rate);
+  return Math.min(tally.refilledAt - tally.now + whole + Math.ceil((remainder - tally.part) / rate), untilExpiry);
 }
 
 /** `limit` tokens come back in each window, evenly. The tally's value is the tokens that are out. */
@@ -37,10 +39,7 @@ export const tokenBucket: Rule = {
     tally.refilledAt + Math.min(Math.ceil((tally.value * lengthOf(tally)) / Math.max(rateOf(tally), 1)), LONGEST),
   capacity: burstOf,
   used: ({ value }) => value,
-  resetAfter(tally) {
-    const ms = tally.value === 0 ? 0 : timeToRefill(tally, tally.value);
-    return ms === Infinity ? null : ms;
-  },
+  resetAfter: (tally) => (tally.value === 0 ? 0 : timeToRefill(tally, tally.value)),
   wait(tally) {
     const spare = burstOf(tally) - tally.operation.cost;
     return spare < 0 ? Infinity : timeToRefill(tally, tally.value - spare);
