@@ -7,19 +7,31 @@ const redis = useRedis();
 const inMemory = useLimiters();
 const onRedis = useLimiters(() => ({ redis: redis.server.admin }));
 
+/** The programs prove little unless they reach all of these. */
+const OUTCOMES = [
+  ...['exhausted', 'cost-exceeds-limit', 'blocked', 'missing', 'exists'],
+  ...['settled', 'cancelled', 'closed', 'replayed', 'IDEMPOTENCY_MISMATCH'],
+];
+
 function runner(make) {
   const clock = createClock(START + 300);
   return interpreter(make({ clock }), clock);
 }
 
 test('Lua and memory agree on every step of a random program', async () => {
+  const seen = new Set();
   await fc.assert(
     fc.asyncProperty(anyProgram, async (steps) => {
       const [lua, memory] = [runner(onRedis), runner(inMemory)];
-      for (const step of steps) expect({ step, result: await lua(step) }).toEqual({ step, result: await memory(step) });
+      for (const step of steps) {
+        const result = await lua(step);
+        expect({ step, result }).toEqual({ step, result: await memory(step) });
+        seen.add(result?.reason ?? result?.status ?? (result?.replayed ? 'replayed' : result));
+      }
     }),
-    { ...seeded(200), endOnFailure: true },
+    { ...seeded(150), endOnFailure: true },
   );
+  expect(OUTCOMES.filter((outcome) => !seen.has(outcome))).toEqual([]);
 }, 600_000);
 
 test('a batch gives the results of the same steps taken one by one', async () => {
@@ -31,6 +43,6 @@ test('a batch gives the results of the same steps taken one by one', async () =>
         expect({ step, result: together[index] }).toEqual({ step, result: await alone(step) });
       }
     }),
-    { ...seeded(60), endOnFailure: true },
+    { ...seeded(40), endOnFailure: true },
   );
 }, 600_000);

@@ -12,6 +12,7 @@ const SHAPES = [
   { name: 'fixed', window: '1s' },
   { name: 'fixed', window: '1m' },
   { name: 'daily', window: 'day', timeZone: 'Asia/Kolkata' },
+  { name: 'billed', window: 'month', timeZone: 'Europe/Paris', anchor: '2026-01-25T17:05:02Z', partition: 'eu' },
   { name: 'sliding', window: '1s', algorithm: 'sliding' },
   { name: 'bucket', window: '700ms', algorithm: 'token-bucket' },
   { name: 'burst', window: '1s', algorithm: 'token-bucket', burst: 9 },
@@ -23,6 +24,7 @@ export const COUNTERS = [
   { name: 'credit', lower: -8, upper: 8, policy: 'clamp' },
   { name: 'seats', lower: 0, mustExist: true, hold: '2s' },
   { name: 'rations', lower: -7, upper: 5, window: '1s', hold: '300ms' },
+  { name: 'sharded', upper: 14, shards: 3 },
 ];
 
 const allowance = fc.oneof({ arbitrary: fc.constantFrom(0, 5, 8, 8, 8, 8), weight: 12 }, huge, fc.constant(Infinity));
@@ -39,10 +41,10 @@ function limits(shapes, counters, extras) {
 const step = (verb, fields, weight = 1) => ({ arbitrary: fc.record({ verb: fc.constant(verb), ...fields }), weight });
 
 /** Each program keeps to a few limits and counters. */
-function programs(stepsFor) {
+function programs(counterIndexes, stepsFor) {
   const cast = fc.tuple(
     fc.subarray(SHAPES, { minLength: 1, maxLength: 2 }),
-    fc.subarray([0, 1, 2, 3], { minLength: 1, maxLength: 2 }),
+    fc.subarray(counterIndexes, { minLength: 1, maxLength: 2 }),
   );
   return cast.chain(([shapes, counters]) =>
     fc.array(fc.oneof(...stepsFor(shapes, counters)), { minLength: 20, maxLength: 60 }),
@@ -56,6 +58,7 @@ function counterSteps(counters, idempotencyKey) {
   return [
     step('add', { counter, key, delta, options }, 3),
     step('get', { counter, key }),
+    step('clear', { counter, key }),
     step('set', {
       counter,
       key,
@@ -66,7 +69,7 @@ function counterSteps(counters, idempotencyKey) {
 }
 
 /** Programs of every verb, in which time passes and earlier decisions are followed up. */
-export const anyProgram = programs((shapes, counters) => {
+export const anyProgram = programs([0, 1, 2, 3, 4], (shapes, counters) => {
   const { limit, many } = limits(shapes, counters, {
     hold: sometimes(fc.constantFrom('250ms', '1500ms')),
     blockFor: rarely(fc.constant(['100ms', '800ms'])),
@@ -81,6 +84,7 @@ export const anyProgram = programs((shapes, counters) => {
     step('refund', { earlier }, 2),
     step('settle', { earlier, actual: sometimes(amount, 4) }, 2),
     step('cancel', { earlier }),
+    step('keep', { earlier }),
     step('grant', { limit, amount }),
     step('reset', { limit }),
     step('advance', { ms: fc.constantFrom(1, 49, 100, 250, 250, 600, 1000) }, 5),
@@ -88,8 +92,8 @@ export const anyProgram = programs((shapes, counters) => {
   ];
 });
 
-/** Programs whose steps can all start at once, with repeats that the batch will fold. */
-export const concurrentProgram = programs((shapes, counters) => {
+/** Programs whose steps can all start at once, with repeats that the batch will fold. Shards take several calls. */
+export const concurrentProgram = programs([0, 1, 2, 3], (shapes, counters) => {
   const { limit, many } = limits(shapes, counters, { blockFor: rarely(fc.constant('1s')) });
   return [
     step('consume', { limits: many }, 10),
@@ -122,11 +126,13 @@ export function interpreter(limiter, clock) {
     refund: ({ earlier }) => decisions.at(-earlier)?.refund(),
     settle: ({ earlier, actual }) => limiter.settle(idOf(earlier), actual),
     cancel: ({ earlier }) => limiter.cancel(idOf(earlier)),
+    keep: ({ earlier }) => decisions.at(-earlier)?.keep(),
     grant: ({ limit, amount }) => limiter.grant(limit, amount),
     reset: ({ limit }) => limiter.reset(limit),
     advance: ({ ms }) => clock.advance(ms),
     add: ({ counter, key, delta, options }) => counters[counter].add(key, delta, options),
     get: ({ counter, key }) => counters[counter].get(key),
+    clear: ({ counter, key }) => counters[counter].reset(key),
     set: ({ counter, key, value, options }) => counters[counter].set(key, value, options),
   };
   return async (each) => {

@@ -65,6 +65,17 @@ describeStores('peek, reset and grant', (setUp) => {
     expect(await limiter.consume(closed)).toMatchObject({ allowed: false, reason: 'exhausted', retryAfterMs: null });
   });
 
+  test('a wait that would outlast the grant that the cost needs cannot help', async () => {
+    const { limiter } = setUp();
+    const hourly = { ...api, limit: 6, window: '1h' };
+    await limiter.consume(hourly);
+    await limiter.grant(api, 1);
+    expect(await limiter.consume([api, hourly].map((limit) => ({ ...limit, cost: 6 })))).toMatchObject({
+      retryAfterMs: null,
+      limits: [{ allowed: true }, { allowed: false }],
+    });
+  });
+
   test('a change of plan keeps the usage and the grant', async () => {
     const { limiter } = setUp();
     await limiter.grant(api, 2);

@@ -47,6 +47,12 @@ describeStores('a reservation', (setUp) => {
     expect(await used()).toBe(1200);
   });
 
+  test('is settled on a day that an anchor in 1970 starts at 04:00', async () => {
+    const { limiter, id, used } = await reserved(600, { anchor: '1970-01-01T04:00:00Z' });
+    await limiter.settle(id, 5);
+    expect(await used()).toBe(5);
+  });
+
   test('of nothing can be settled for something', async () => {
     const { limiter, id, used } = await reserved(0);
     await limiter.settle(id, 40);

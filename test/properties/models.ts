@@ -1,0 +1,38 @@
+/**
+ * Each algorithm as its definition reads, sharing no code or method with the product. A model says how much `room` there
+ * is at a time, and can `take` some of it.
+ */
+
+const total = (log, counts) => log.reduce((sum, { at, cost }) => sum + (counts(at) ? cost : 0), 0);
+
+function logged(usedAt) {
+  return (limit) => {
+    const log = [];
+    return { room: (now) => limit.limit - usedAt(log, now, limit), take: (at, cost) => log.push({ at, cost }) };
+  };
+}
+
+const inWindowOf = (log, now, window) => total(log, (at) => at - (at % window) === now - (now % window));
+
+/** The generic cell rate algorithm: one time, at which the bucket will be full, counted in 1 / limit of a millisecond. */
+function tokenBucket({ limit, window, burst }) {
+  let fullAt = 0n;
+  const ticks = (now) => BigInt(now) * BigInt(limit);
+  const ahead = (now) => (fullAt > ticks(now) ? fullAt - ticks(now) : 0n);
+  return {
+    room: (now) => Number((BigInt(burst * window) - ahead(now)) / BigInt(window)),
+    take(now, cost) {
+      fullAt = ticks(now) + ahead(now) + BigInt(cost * window);
+    },
+  };
+}
+
+export const MODELS = {
+  fixed: logged((log, now, { window }) => inWindowOf(log, now, window)),
+  sliding: logged((log, now, { window }) => {
+    const overlap = window - (now % window);
+    return inWindowOf(log, now, window) + Math.ceil((inWindowOf(log, now - window, window) * overlap) / window);
+  }),
+  'token-bucket': tokenBucket,
+  concurrency: logged((log, now, { hold }) => total(log, (at) => now < at + hold)),
+};

@@ -1,0 +1,96 @@
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
+import { admitted, createClock, inTurn, standing, times, useLimiters } from '../support/stores';
+
+const make = useLimiters();
+const api = { name: 'api', limit: 5, window: '1m' };
+
+function setUp(options) {
+  const clock = createClock();
+  const warnings = [];
+  const limiter = make({ clock, ...options }).on('warning', ({ code }) => warnings.push(code));
+  const usageOf = (keys) => Promise.all(keys.map(async (key) => (await standing(limiter, { ...api, key })).used));
+  return { limiter, clock, warnings, usageOf };
+}
+
+describe('past maxKeys', () => {
+  test('the stalest entries go, with one warning', async () => {
+    const { limiter, warnings, usageOf } = setUp({ maxKeys: 3 });
+    for (const key of ['a', 'b', 'c', 'a']) await limiter.consume({ ...api, key });
+    expect(warnings).toEqual([]);
+    for (const key of ['d', 'e']) await limiter.consume({ ...api, key });
+    expect(await usageOf(['a', 'b', 'c', 'd', 'e'])).toEqual([2, 0, 0, 1, 1]);
+    expect(warnings).toEqual(['MAX_KEYS']);
+  });
+
+  test('a flood of new keys stays within it, and does not free a key that keeps being refused', async () => {
+    const { limiter, usageOf } = setUp({ maxKeys: 2000 });
+    const hot = await inTurn(20, async (round) => {
+      await times(500, (index) => limiter.consume({ ...api, key: round * 500 + index }));
+      return limiter.consume({ ...api, key: 'hot' });
+    });
+    expect(admitted(hot)).toBe(5);
+    const kept = (await usageOf([...Array(10_000).keys()])).filter((used) => used > 0).length;
+    expect(kept).toBeLessThan(2000);
+    expect(kept).toBeGreaterThan(1800);
+  });
+
+  test('expired entries make room first, with no warning', async () => {
+    const { limiter, clock, warnings, usageOf } = setUp({ maxKeys: 2 });
+    await limiter.consume({ ...api, key: 'a' });
+    await limiter.consume({ ...api, window: '100ms', key: 'b' });
+    clock.advance(100);
+    await limiter.consume({ ...api, key: 'c' });
+    expect([await usageOf(['a', 'c']), warnings]).toEqual([[1, 1], []]);
+  });
+
+  test('counters are never dropped: a new one is refused, and the old ones go on', async () => {
+    const { limiter } = setUp({ maxKeys: 2 });
+    const stock = limiter.counter({ name: 'stock' });
+    await limiter.consume({ ...api, key: 'a' });
+    await times(2, (key) => stock.set(key, 7));
+    await expect(stock.add(2, 1)).rejects.toMatchObject({ code: 'STORE_FULL' });
+    expect(
+      await limiter.consume([
+        { counter: stock, key: 0 },
+        { ...api, key: 'a' },
+      ]),
+    ).toMatchObject({
+      allowed: false,
+      reason: 'store-error',
+      degraded: true,
+    });
+    expect(await times(2, async (key) => (await stock.add(key, -1)).value)).toEqual([6, 6]);
+    await stock.reset(0);
+    expect((await stock.add(2, 1)).ok).toBe(true);
+  });
+});
+
+test('a counter’s ttl runs from when its key is made, through every write', async () => {
+  const { limiter, clock } = setUp();
+  const trial = limiter.counter({ name: 'trial', ttl: '1h' });
+  await trial.add('ann', 5);
+  clock.advance(3_599_999);
+  await trial.set('ann', 7);
+  await trial.add('ann', 1);
+  expect(await standing(limiter, { counter: trial, key: 'ann' })).toMatchObject({ remaining: 8, resetAfterMs: 1 });
+  clock.advance(1);
+  expect(await trial.get('ann')).toBe(0);
+});
+
+test('two limiters share nothing, even under one prefix', async () => {
+  const [one, other] = [setUp({ prefix: 'tg' }), setUp({ prefix: 'tg' })];
+  await one.limiter.consume({ ...api, key: 'a' });
+  expect(await other.usageOf(['a'])).toEqual([0]);
+});
+
+test.each(['fixed', 'token-bucket'])(
+  '100,000 %s keys that expire are freed with no further call',
+  async (algorithm) => {
+    const script = require.resolve('./expiring-keys.js');
+    const { stdout } = await promisify(execFile)(process.execPath, ['--expose-gc', script, algorithm]);
+    const { fullBytes, leftBytes } = JSON.parse(stdout);
+    expect(fullBytes).toBeGreaterThan(5e6);
+    expect(leftBytes).toBeLessThan(1e6);
+  },
+);

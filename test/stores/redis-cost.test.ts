@@ -1,0 +1,102 @@
+import { admitted, stored, times, useOpenRedis } from '../support/stores';
+
+const setUp = useOpenRedis();
+const api = { name: 'api', limit: 1000, window: '1m', key: 'ann' };
+
+/** How often Redis ran each command during `work`, within scripts too. */
+async function commandsOf({ limiter, admin }, work) {
+  await limiter.ready();
+  await admin.config('RESETSTAT');
+  await work();
+  const counts = [...(await admin.info('commandstats')).matchAll(/cmdstat_([a-z]+)[^:]*:calls=(\d+)/g)];
+  return Object.fromEntries(
+    counts.filter(([, name]) => name !== 'config').map(([, name, calls]) => [name, Number(calls)]),
+  );
+}
+
+describe('batching', () => {
+  test.each([
+    { algorithm: 'fixed' },
+    { algorithm: 'fixed', blockFor: '1m' },
+    { algorithm: 'sliding' },
+    { algorithm: 'token-bucket' },
+    { algorithm: 'concurrency', window: undefined, hold: '1m' },
+  ])('512 concurrent decisions on %j take at most 16 script calls, and at least 8', async (fields) => {
+    const store = setUp();
+    const { evalsha } = await commandsOf(store, async () => {
+      expect(admitted(await times(512, (key) => store.limiter.consume({ ...api, ...fields, key })))).toBe(512);
+    });
+    expect(evalsha).toBeLessThanOrEqual(16);
+    expect(evalsha).toBeGreaterThanOrEqual(8);
+  });
+
+  test.each([
+    ['a plain limit', api],
+    ['a limit with null for its zone and anchor', { ...api, window: 'month', timeZone: null, anchor: null }],
+  ])('512 equal decisions on %s fold into one addition', async (_what, limit) => {
+    const store = setUp();
+    await store.limiter.consume(limit);
+    const commands = await commandsOf(store, () => times(512, () => store.limiter.consume({ ...limit })));
+    expect(commands).toMatchObject({ evalsha: 1, incrby: 1 });
+    expect(Object.values(await stored(store.admin))).toEqual(['513']);
+  });
+
+  test('512 equal takings from a counter fold into one read', async () => {
+    const store = setUp();
+    const stock = store.limiter.counter({ name: 'stock' });
+    await stock.set('sku', 500);
+    expect(await commandsOf(store, () => times(512, () => stock.add('sku', -1)))).toMatchObject({ evalsha: 1, get: 1 });
+    expect(await stock.get('sku')).toBe(0);
+  });
+
+  test('folding keeps the order of other work on the key', async () => {
+    const { limiter } = setUp();
+    const one = { ...api, limit: 1 };
+    const results = await Promise.all([
+      limiter.consume(one),
+      limiter.reset(one),
+      limiter.consume(one),
+      limiter.consume(one),
+    ]);
+    expect(results.map((result) => result?.allowed)).toEqual([true, undefined, true, false]);
+  });
+});
+
+describe('a plain limit', () => {
+  test('costs one key, and one command for each decision beyond the three of its call', async () => {
+    const store = setUp();
+    const round = () => times(10, (key) => store.limiter.consume({ ...api, key }));
+    await round();
+    const { evalsha, incrby, ...others } = await commandsOf(store, round);
+    expect({ evalsha, incrby }).toEqual({ evalsha: 1, incrby: 10 });
+    expect(Object.values(others).reduce((sum, calls) => sum + calls)).toBeLessThanOrEqual(3);
+    expect(Object.values(await stored(store.admin))).toEqual(Array(10).fill('2'));
+  });
+
+  test('with a hold that is not used costs no key for it', async () => {
+    const { limiter, admin } = setUp();
+    await limiter.consume({ ...api, hold: '1m', blockFor: '1m' });
+    expect(await stored(admin)).toEqual({ 'tg:1:{ann}:api:1m:20261225T1705': '1' });
+  });
+});
+
+test('peek and get write nothing, not even a receipt', async () => {
+  const store = setUp();
+  const { limiter } = store;
+  const commands = await commandsOf(store, () =>
+    Promise.all([limiter.peek({ ...api, limit: 0, blockFor: '1m' }), limiter.counter({ name: 'stock' }).get('sku')]),
+  );
+  expect(Object.keys(commands).sort()).toEqual(['evalsha', 'get', 'time']);
+});
+
+test('no call sweeps more than 96 lapsed holds', async () => {
+  const store = setUp();
+  const { limiter, clock } = store;
+  await times(500, () => limiter.reserve({ ...api, hold: '1s' }));
+  await limiter.reserve({ ...api, hold: '5s' });
+  clock.advance(1000);
+  const commands = await commandsOf(store, async () => {
+    expect((await limiter.consume({ ...api, hold: '1s' })).limits[0].used).toBe(2);
+  });
+  expect(commands).toMatchObject({ evalsha: 6, zrangebyscore: 6 });
+});
