@@ -2,25 +2,28 @@
 //
 //   node scripts/tools.js redis-server        from REDIS_SERVER_BIN or PATH, else micromamba, else apt-get
 //   node scripts/tools.js redis-server=6.2    that version, which only micromamba can give
+//   node scripts/tools.js promtool            from PROMTOOL_BIN or PATH, else unpacked from Debian's package
 import { spawnSync } from 'node:child_process';
-import { existsSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { root } from './run.js';
 
-/** @type {Record<string, { conda?: string, apt?: string }>} */
+/** `debs` are unpacked, not installed, since installing would start a service. The first that exists is used.
+ * @type {Record<string, { conda?: string, apt?: string, debs?: string[] }>} */
 const PACKAGES = {
   'redis-server': { conda: 'redis-server', apt: 'redis-server' },
   'valkey-server': { conda: 'valkey-server' },
   luacheck: { apt: 'lua-check' },
-  prometheus: { conda: 'prometheus', apt: 'prometheus' },
-  promtool: { conda: 'prometheus', apt: 'prometheus' },
+  prometheus: { conda: 'prometheus', debs: ['prometheus'] },
+  'prometheus-redis-exporter': { debs: ['prometheus-redis-exporter'] },
+  promtool: { debs: ['promtool', 'prometheus'] },
   wrk: { conda: 'wrk', apt: 'wrk' },
 };
 
 const [program = '', version] = (process.argv[2] ?? '').split('=');
-const { conda, apt } = PACKAGES[program] ?? {};
-const prefix = join(root, '.tools', `${conda}-${version ?? 'latest'}`);
-const variable = `${program.toUpperCase().replace('-', '_')}_BIN`;
+const { conda, apt, debs } = PACKAGES[program] ?? {};
+const prefix = join(root, '.tools', `${conda ?? program}-${version ?? 'latest'}`);
+const variable = `${program.toUpperCase().replaceAll('-', '_')}_BIN`;
 const withConda = [
   'micromamba',
   'create',
@@ -35,21 +38,42 @@ const withApt = ['apt-get', 'install', '-qqy', '--no-install-recommends', `${apt
 
 /** @returns {string | undefined} */
 function find() {
-  const folders = [...(version ? [] : (process.env.PATH ?? '').split(delimiter)), join(prefix, 'bin')];
+  const folders = [
+    ...(version ? [] : (process.env.PATH ?? '').split(delimiter)),
+    join(prefix, 'bin'),
+    join(prefix, 'usr/bin'),
+  ];
   return (!version && process.env[variable]) || folders.map((folder) => join(folder, program)).find(existsSync);
 }
 
-/** Standard output is kept for the path. @param {string[]} command @returns {boolean} */
-function succeeds([name = '', ...args]) {
-  return spawnSync(name, args, { stdio: ['ignore', 2, 2] }).status === 0;
+/** Standard output is kept for the path. @param {string[]} command @param {string} [cwd] @returns {boolean} */
+function succeeds([name = '', ...args], cwd) {
+  return spawnSync(name, args, { cwd, stdio: ['ignore', 2, 2] }).status === 0;
+}
+
+/** With package lists of its own, apt-get needs no root. @param {string[]} names @returns {void} */
+function unpack(names) {
+  const work = join(prefix, 'apt');
+  mkdirSync(join(work, 'lists/partial'), { recursive: true });
+  const folders = ['-o', `Dir::State::Lists=${work}/lists`, '-o', `Dir::Cache=${work}`];
+  const aptGet = ['apt-get', '-qq', ...folders];
+  if (succeeds([...aptGet, 'update']) && names.some((name) => succeeds([...aptGet, 'download', name], work))) {
+    succeeds(['dpkg-deb', '--extract', `${readdirSync(work).find((file) => file.endsWith('.deb'))}`, prefix], work);
+  }
+  rmSync(work, { recursive: true });
 }
 
 if (!find() && conda) succeeds(withConda);
+if (!find() && debs && !version) unpack(debs);
 if (!find() && apt && !version && process.getuid?.() === 0 && succeeds(['apt-get', 'update', '-qq'])) succeeds(withApt);
 
 if (find()) console.log(find());
 else {
-  const commands = [conda && withConda.join(' '), apt && !version && `sudo ${withApt.join(' ')}`].filter(Boolean);
+  const commands = [
+    conda && withConda.join(' '),
+    apt && !version && `sudo ${withApt.join(' ')}`,
+    debs && !version && `your system's package manager (Debian calls it ${debs.at(-1)})`,
+  ].filter(Boolean);
   console.error(`${process.argv[2]} is missing. Install it with\n  ${commands.join('\nor\n  ')}`);
   if (!version) console.error(`or set ${variable} to its path.`);
   process.exitCode = 1;

@@ -23,8 +23,8 @@ const OUTCOMES = ['allowed', 'refused', 'shadow-refused', 'error'] as const;
 const STORE_CODES: readonly ErrorCode[] = ['STORE_UNAVAILABLE', 'STORE_FULL', 'CORRUPT_VALUE'];
 const NO_LABELS: Labels = {};
 
-/** An app that builds names from ids would otherwise add series without end. */
-const MAX_NAMES: number = 500;
+/** An app that builds names from ids would add series without end. An OpenTelemetry SDK keeps 2,000 a metric. */
+const MAX_NAMES: number = 400;
 const OTHER_NAMES: string = '(other)';
 
 type LimitLabels = Record<(typeof OUTCOMES)[number], Labels>;
