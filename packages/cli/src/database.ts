@@ -8,7 +8,9 @@ import type { RedisClient } from '../../core/src/redis/clients.js';
 import { unavailable } from '../../core/src/redis/failures.js';
 import { keyHead } from '../../core/src/redis/keys.js';
 import { misuse } from './command.js';
-import { label } from './format.js';
+import { label, plural } from './format.js';
+
+const SLOTS: number = 16_384;
 
 export interface Target {
   readonly url: URL;
@@ -36,6 +38,18 @@ export function isForbidden(error: unknown): boolean {
   return /NOPERM|ACL failure|user executing the script|unknown (sub)?command|not allowed/i.test(messageOf(error));
 }
 
+/** Redis names the user whom it refuses, which is half of the credentials. */
+export function withoutUser(message: string): string {
+  return message.replace(/\bUser \S+ has/, 'this user has');
+}
+
+function failure(what: string, error: unknown): TallygateError {
+  if (error instanceof TallygateError) return error;
+  const refusal = /^NOPERM .*|^ERR ACL failure.*?(?= script: \w{40}|$)/.exec(messageOf(error))?.[0];
+  if (!refusal) return unavailable(what, error);
+  return unavailable(`${what}: ${quote(withoutUser(refusal))}; docs/cli.md lists the permissions that it needs`);
+}
+
 /** Gives the client's promise a deadline, and its error a message that is safe to print. */
 async function guarded<Result>(what: string, timeoutMs: number, promise: Promise<unknown>): Promise<Result> {
   let timer: NodeJS.Timeout | undefined;
@@ -45,7 +59,7 @@ async function guarded<Result>(what: string, timeoutMs: number, promise: Promise
   try {
     return (await Promise.race([promise, late])) as Result;
   } catch (error) {
-    throw error instanceof TallygateError ? error : unavailable(what, error);
+    throw failure(what, error);
   } finally {
     clearTimeout(timer);
   }
@@ -82,6 +96,10 @@ async function openCluster({ url, timeoutMs }: Target): Promise<Connection> {
   cluster.on('error', () => undefined);
   await guarded('cannot read the layout of the Cluster', timeoutMs, cluster.connect());
   const owners = cluster.slots.map((shard) => shard?.master);
+  const unserved = SLOTS - owners.filter(Boolean).length;
+  if (unserved > 0) {
+    throw unavailable(`the Cluster has ${plural(unserved, 'slot')} with no server: run redis-cli --cluster check`);
+  }
   const servers = cluster.masters.map((master) =>
     serverOf(
       master.address,
@@ -103,7 +121,7 @@ async function connect(target: Target): Promise<Connection> {
   const hello = client.connect().then(() => client.sendCommand(['HELLO']));
   const { mode } = fieldsOf(await guarded(`cannot connect to ${label(address)}`, timeoutMs, hello));
   if (mode === 'sentinel') {
-    throw misuse(`${quote(address)} is a Sentinel: give the primary, which SENTINEL get-master-addr-by-name names`);
+    throw misuse(`${label(address)} is a Sentinel: give the primary, which SENTINEL get-master-addr-by-name names`);
   }
   if (mode === 'cluster') {
     client.destroy();
