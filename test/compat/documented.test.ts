@@ -1,0 +1,22 @@
+import { execFileSync } from 'node:child_process';
+import { join } from 'node:path';
+import { blocksOf, read } from '../docs/markdown';
+import sample from './format-1.json';
+
+test('every key that stored-format.md shows is in the frozen sample', () => {
+  const shown = read('docs/stored-format.md').match(/tg:1:[^`\s]+/g);
+  expect(shown.length).toBeGreaterThan(10);
+  expect(shown.filter((key) => !(key in sample.keys))).toEqual([]);
+});
+
+test('errors.md explains every error and warning code, and no other', () => {
+  const declared = read('packages/core/src/model/errors.ts').match(/(?<=')[A-Z]+(_[A-Z]+)+(?=')/g);
+  const explained = read('docs/errors.md').match(/(?<=^### |^\| `)[A-Z_]+/gm);
+  expect(explained.sort()).toEqual([...new Set(declared)].sort());
+});
+
+test('the example in testing.md passes', () => {
+  const [input] = blocksOf(read('docs/testing.md'), 'ts');
+  const options = { input, cwd: join(__dirname, '..'), encoding: 'utf8' } as const;
+  expect(execFileSync(process.execPath, ['--input-type=module', '--test-reporter=tap'], options)).toContain('# pass 1');
+});
