@@ -72,7 +72,7 @@ function verbs.refund(job, accounts, record)
       holds.remove(self.cell, hold)
     end
     if hold or (self.cell.found and not self.op.hold) then
-      move(self, -self.op.cost)
+      self.applied = move(self, -self.op.cost)
     end
   end
   once.forget(record)

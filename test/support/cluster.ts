@@ -27,11 +27,20 @@ async function isReady(server: RedisServer): Promise<boolean> {
   return info.includes('cluster_state:ok') && info.includes(`cluster_slots_ok:${SLOTS}`);
 }
 
-/** A real Redis Cluster on loopback: primaries only, with the slots split evenly and in order. Needs Redis 7. */
+async function until(failure: string, holds: () => Promise<boolean>): Promise<void> {
+  const deadline = Date.now() + 20_000;
+  while (!(await holds())) {
+    if (Date.now() > deadline) throw new Error(`${failure} in 20 s.`);
+    await sleep(50);
+  }
+}
+
+/** A real Redis Cluster on loopback, with the slots split evenly and in order. Needs Redis 7. */
 export class RedisCluster {
   readonly servers: RedisServer[];
   /** One for each server, if the Cluster was started with them. It tells clients to connect through these. */
   readonly proxies: FaultProxy[];
+  readonly #replicas: RedisServer[] = [];
 
   private constructor(servers: RedisServer[], proxies: FaultProxy[]) {
     this.servers = servers;
@@ -57,11 +66,9 @@ export class RedisCluster {
           await server.admin.call('CLUSTER', 'MEET', '127.0.0.1', peer.server.port, peer.busPort);
         }
       }
-      const deadline = Date.now() + 20_000;
-      while (!(await Promise.all(nodes.map(({ server }) => isReady(server)))).every(Boolean)) {
-        if (Date.now() > deadline) throw new Error('The Cluster did not form in 20 s.');
-        await sleep(50);
-      }
+      await until('The Cluster did not form', async () =>
+        (await Promise.all(nodes.map(({ server }) => isReady(server)))).every(Boolean),
+      );
       return new RedisCluster(
         nodes.map(({ server }) => server),
         proxies,
@@ -70,6 +77,27 @@ export class RedisCluster {
       await Promise.all([...nodes.map(({ server }) => server), ...proxies].map((each) => each.stop()));
       throw error;
     }
+  }
+
+  /** Adds a replica to a shard, and waits until it has the data and every primary knows its role. */
+  async addReplica(shard: number): Promise<RedisServer> {
+    const { server, busPort } = await startNode();
+    this.#replicas.push(server);
+    const primary = this.servers[shard] as RedisServer;
+    await primary.admin.config('SET', 'repl-diskless-sync-delay', 0);
+    for (const { admin } of this.servers) await admin.call('CLUSTER', 'MEET', '127.0.0.1', server.port, busPort);
+    const id = await primary.admin.cluster('MYID');
+    const isInPlace = async (): Promise<boolean> => {
+      const views = await Promise.all(this.servers.map(({ admin }) => admin.cluster('NODES')));
+      const linked = (await server.admin.info('replication')).includes('master_link_status:up');
+      return linked && views.every((nodes) => String(nodes).includes(`slave ${id}`));
+    };
+    await until('The replica did not meet its primary', async () =>
+      String(await server.admin.cluster('NODES')).includes(id),
+    );
+    await server.admin.cluster('REPLICATE', id);
+    await until('The replica did not join', isInPlace);
+    return server;
   }
 
   /** A key that starts with `stem` and, until slots are moved, lives on that shard. */
@@ -81,6 +109,6 @@ export class RedisCluster {
   }
 
   async stop(): Promise<void> {
-    await Promise.all([...this.servers, ...this.proxies].map((each) => each.stop()));
+    await Promise.all([...this.servers, ...this.#replicas, ...this.proxies].map((each) => each.stop()));
   }
 }

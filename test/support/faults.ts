@@ -59,10 +59,9 @@ export function useRig() {
     cleanups.push(() => created.close());
     return Object.assign(created, { warnings, errors });
   }
-  /** A limiter that has heard from Redis, which under a short timeout may take more than one try. */
-  async function ready(redis, options = {}) {
-    const created = limiter(redis, options);
-    await eventually(() => created.reset({ name: 'warm-up', limit: 1, window: '1s', key: 'warm-up' }));
+  /** Waits until Redis has answered for each key, which under a short timeout may take more than one try. */
+  async function warm(created, keys = ['any']) {
+    for (const key of keys) await eventually(() => created.reset({ name: 'warm-up', limit: 1, window: '1s', key }));
     created.warnings.length = 0;
     created.errors.length = 0;
     return created;
@@ -70,7 +69,8 @@ export function useRig() {
   return {
     own,
     limiter,
-    ready,
+    warm,
+    ready: (redis, options = {}) => warm(limiter(redis, options)),
     server: (args = []) => own(RedisServer.start(args)),
     proxy: (server) => own(FaultProxy.start(server.port)),
     client: async (name, { port }, options = {}) => (await own(connectTo(name, port, options))).client,

@@ -78,6 +78,25 @@ function tallyOf({ whole, shards }: Part, { status, tallies }: Outcome): Tally {
   return { ...sum(whole, latest), verdict: 'fits', applied: latest.reduce((total, { applied }) => total + applied, 0) };
 }
 
+/**
+ * Across slots, a shard can fill up between two steps. What it then could not take, of an addition or of a charge that
+ * was undone, goes wherever there is room. Returns the amounts moved, as costs.
+ */
+function placeLeftovers(store: Store, job: Job, { status, tallies }: Outcome): Promise<number[]> {
+  const { now, deadline } = job;
+  return Promise.all(
+    job.operations.map(async (whole) => {
+      const own = ({ operation }: Tally): boolean =>
+        operation.policy === whole.policy && operation.tag.startsWith(`${whole.tag}~`);
+      const owed = ({ operation, applied }: Tally): number => (status === 'ok' ? operation.cost : 0) - applied;
+      const cost = tallies.filter(own).reduce((total, tally) => total + owed(tally), 0);
+      if (cost >= 0 || !isSharded(whole)) return 0;
+      const placed = await spend(store, { verb: 'clamp', operations: [{ ...whole, cost }], now, deadline });
+      return (placed.tallies[0] as Tally).applied;
+    }),
+  );
+}
+
 /** Serves `charge`, `peek` and `clamp`. */
 async function spend(store: Store, job: Job): Promise<Outcome> {
   const parts = await read(store, job);
@@ -92,11 +111,16 @@ async function spend(store: Store, job: Job): Promise<Outcome> {
   if (operations.length > 0 || job.once) {
     outcome = await store.apply({ ...job, verb: job.verb === 'peek' ? 'peek' : 'charge', operations, decided: short });
   }
+  const placed = await placeLeftovers(store, job, outcome);
   const onlyShardsRefuse = outcome.tallies.every((tally) => !refuses(tally) || isSharded(tally.operation));
   if (outcome.status === 'refused' && !short && onlyShardsRefuse) return spend(store, job);
 
   if (short && outcome.status === 'ok') outcome = { ...outcome, status: 'refused' };
   const tallies = parts.map((part) => tallyOf(part, outcome));
+  for (const [index, tally] of outcome.status === 'ok' ? tallies.entries() : []) {
+    tally.value -= placed[index] as number;
+    tally.applied += placed[index] as number;
+  }
   const { value, operation } = tallies[0] as Tally;
   return {
     status: outcome.status,

@@ -10,7 +10,7 @@ export interface Slots {
   undoFailed(error: unknown): void;
 }
 
-/** The steps in the order of their first operations. A charge writes its idempotency record last, once all else has passed. */
+/** The steps in the order of their first operations. The idempotency record goes with the step of its own slot. */
 function split(job: Job, slots: Slots, deadline: number): Job[] {
   const groups = new Map<number, Operation[]>();
   for (const operation of job.operations) {
@@ -18,17 +18,18 @@ function split(job: Job, slots: Slots, deadline: number): Job[] {
     groups.set(slot, [...(groups.get(slot) ?? []), operation]);
   }
   const onceSlot = job.once && slots.slotOf(job.once.tag);
-  if (onceSlot !== undefined) {
-    const operations = groups.get(onceSlot) ?? [];
-    if (job.verb === 'charge') groups.delete(onceSlot);
-    groups.set(onceSlot, operations);
-  }
+  if (onceSlot !== undefined) groups.set(onceSlot, groups.get(onceSlot) ?? []);
   return [...groups].map(([slot, operations]) => ({
     ...job,
     operations,
     deadline,
     once: slot === onceSlot ? job.once : undefined,
   }));
+}
+
+/** Counters come after limits, so that a refused buyer holds no stock, and the record comes once all else has passed. */
+function rank({ once, operations }: Job): number {
+  return once ? 2 : operations.some(({ policy }) => policy.kind === 'counter') ? 1 : 0;
 }
 
 function merge(job: Job, outcomes: readonly Outcome[]): Outcome {
@@ -38,27 +39,51 @@ function merge(job: Job, outcomes: readonly Outcome[]): Outcome {
   return { status: ruling?.status ?? 'ok', tallies, replay: ruling?.replay };
 }
 
-/** Gives back what `charged` took. It has a whole timeout of its own, but the caller waits only until `deadline`. */
-async function undo(job: Job, charged: readonly Outcome[], slots: Slots, deadline: number): Promise<Outcome[]> {
-  const undoing = charged.map(async (outcome): Promise<Outcome> => {
-    const operations = followUps(outcome.tallies);
-    if (operations.length === 0) return outcome;
-    const { tallies } = await slots.submit({ verb: 'refund', operations, now: job.now, ticket: job.ticket });
-    const restored = [...tallies];
-    const restore = (tally: Tally): Tally =>
-      tally.verdict === 'fits' ? { ...tally, value: (restored.shift() as Tally).value, applied: 0 } : tally;
-    return { ...outcome, tallies: outcome.tallies.map(restore) };
+/** Gives back what one step took. A counter that has been filled meanwhile takes less: the rest stays in `applied`. */
+async function undoStep({ now, ticket }: Job, outcome: Outcome, slots: Slots): Promise<Outcome> {
+  // A hold is found by its cost. Anything else may have stopped short of it, at the largest safe integer.
+  const taken = outcome.tallies.map((tally) => {
+    const { operation, applied } = tally;
+    return operation.holdMs > 0 ? tally : { ...tally, operation: { ...operation, cost: applied } };
   });
+  const operations = followUps(taken);
+  if (operations.length === 0) return outcome;
+  const refunds = [...(await slots.submit({ verb: 'refund', operations, now, ticket })).tallies];
+  const tallies = outcome.tallies.map((tally) => {
+    if (tally.verdict !== 'fits') return tally;
+    const { value, applied } = refunds.shift() as Tally;
+    return { ...tally, value, applied: tally.applied + applied };
+  });
+  return { ...outcome, tallies };
+}
+
+/** It has a whole timeout of its own, but the caller waits only until `deadline`. */
+async function undo(job: Job, charged: readonly Outcome[], slots: Slots, deadline: number): Promise<Outcome[]> {
+  // An undo that is not heard of may yet be applied, so nothing is left for the caller to give back.
+  const unheard = charged.map((each) => ({
+    ...each,
+    tallies: each.tallies.map((tally) => ({ ...tally, applied: 0 })),
+  }));
   const done = new AbortController();
-  const late = sleep(Math.max(0, deadline - performance.now()), [...charged], { signal: done.signal });
-  const undone = Promise.all(undoing).catch((error: unknown) => {
+  const late = sleep(Math.max(0, deadline - performance.now()), unheard, { signal: done.signal });
+  const undone = Promise.all(charged.map((outcome) => undoStep(job, outcome, slots))).catch((error: unknown) => {
     slots.undoFailed(error);
-    return [...charged];
+    return unheard;
   });
   return Promise.race([undone, late]).finally(() => done.abort());
 }
 
+/** Answers a retry from its record, before any step can be charged for it or count it towards a block. */
+async function recall(job: Job, steps: readonly Job[], slots: Slots): Promise<Outcome | undefined> {
+  const record = await slots.submit({ ...(steps.at(-1) as Job), operations: [], decided: true });
+  if (!record.replay) return undefined;
+  const figures = await Promise.all(steps.map((step) => slots.submit({ ...step, verb: 'peek', once: undefined })));
+  return merge(job, [record, ...figures]);
+}
+
 async function charge(job: Job, steps: readonly Job[], slots: Slots, deadline: number): Promise<Outcome> {
+  const replay = job.once && (await recall(job, steps, slots));
+  if (replay) return replay;
   const charged: Outcome[] = [];
   for (const step of steps) {
     const outcome = await slots.submit(step).catch(async (error: unknown) => {
@@ -85,10 +110,20 @@ async function follow(job: Job, [first, ...rest]: readonly Job[], slots: Slots):
   return { ...merge(job, [outcome, ...others]), status: 'ok' };
 }
 
+/** Stock that was added may be sold at once, so it is never taken back: after the first step, each adds what fits. */
+function restock(job: Job, steps: readonly Job[], slots: Slots): Promise<Outcome> {
+  const [first, ...rest] = [...steps].sort((a, b) => rank(b) - rank(a));
+  return follow(job, [first as Job, ...rest.map((step): Job => ({ ...step, verb: 'clamp' }))], slots);
+}
+
 export async function acrossSlots(job: Job, slots: Slots): Promise<Outcome> {
   const deadline = job.deadline ?? performance.now() + slots.timeoutMs;
   const steps = split(job, slots, deadline);
-  if (job.verb === 'charge') return charge(job, steps, slots, deadline);
+  if (job.verb === 'charge' && job.operations.some(({ cost }) => cost < 0)) return restock(job, steps, slots);
+  if (job.verb === 'charge') {
+    steps.sort((a, b) => rank(a) - rank(b));
+    return charge(job, steps, slots, deadline);
+  }
   if (['settle', 'cancel', 'keep', 'create'].includes(job.verb)) return follow(job, steps, slots);
   return merge(job, await Promise.all(steps.map((step) => slots.submit(step))));
 }
