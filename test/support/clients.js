@@ -44,6 +44,22 @@ const CLIENTS = [
   ioRedis('iovalkey', 'iovalkey'),
 ];
 
+/** The keys are RESP's type bytes for strings and for numbers. */
+const buffers = { commandOptions: { typeMapping: { 36: Buffer, 58: String } } };
+
+/** Options of users' own that change keys or replies, on one server and on Cluster: [client, title, options]. */
+const SETTINGS = [
+  ['redis 5', 'Buffer replies', buffers],
+  ['redis 5', 'RESP3', { RESP: 3 }],
+  ['redis 6', 'Buffer replies', buffers],
+  ['redis 6', 'RESP2', { RESP: 2 }],
+  ['redis 6', 'a key prefix', { keyPrefix: 'app:' }],
+  ...['ioredis 5', 'ioredis 6', 'iovalkey'].flatMap((name) => [
+    [name, 'a key prefix', { keyPrefix: 'app:' }],
+    [name, 'auto-pipelining and a key prefix', { enableAutoPipelining: true, keyPrefix: 'app:' }],
+  ]),
+];
+
 const clientNamed = (name) => CLIENTS.find((each) => each.name === name);
 
 /** The `redis` option for one server: its URL if `name` is "a URL", otherwise that client. */
@@ -53,4 +69,4 @@ async function connectTo(name, port, options) {
     : clientNamed(name).single(port, options);
 }
 
-module.exports = { CLIENTS, clientNamed, connectTo };
+module.exports = { CLIENTS, SETTINGS, clientNamed, connectTo };
