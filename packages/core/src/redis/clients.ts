@@ -1,4 +1,5 @@
 /** Shims for the clients that users bring. */
+import calculateSlot from 'cluster-key-slot';
 import { invalid } from '../model/errors.js';
 import type { Link } from './link.js';
 
@@ -16,6 +17,7 @@ interface NodeRedis {
 interface IoRedis {
   call(command: string, args: (string | number)[]): Promise<unknown>;
   isCluster?: boolean;
+  refreshSlotsCache?(): void;
   slots?: (string[] | undefined)[];
 }
 
@@ -23,14 +25,49 @@ function has(client: unknown, method: string): boolean {
   return typeof (client as Record<string, unknown> | undefined)?.[method] === 'function';
 }
 
+/**
+ * Options that let one attempt through, where node-redis would make 17 and read the slots after each. A real signal
+ * will not do: version 4 throws if one is aborted after its command was sent.
+ */
+function oneAttempt(): object {
+  const signal = {
+    aborted: false,
+    addEventListener(): void {
+      signal.aborted = true;
+    },
+    removeEventListener: (): void => undefined,
+  };
+  return { signal, abortSignal: signal };
+}
+
+/** node-redis reads the slots again only when it is told MOVED, so a node that does not serve the key is asked for it. */
+function redirectorOf(client: NodeRedis, nodeOf: Link['nodeOf']): (key: string) => void {
+  const asked = new Set<string>();
+  return (key) => {
+    const owner = nodeOf(calculateSlot(key));
+    const routes = Array.from(
+      { length: 32 },
+      (_, index) => [String(index), nodeOf(calculateSlot(String(index)))] as const,
+    );
+    const [route, node] = routes.find(([, address]) => address !== owner && !asked.has(address)) ?? [];
+    if (node === undefined) return;
+    const done = (): boolean => asked.delete(node);
+    asked.add(node);
+    client.sendCommand(route, false, ['GET', key], oneAttempt()).then(done, done);
+  };
+}
+
 function nodeRedisLink(client: NodeRedis): Link {
   const isCluster = has(client, 'nodeClient');
   const isSentinel = has(client, 'getSentinelNode');
   // `evalSha` would add the prefix, but in version 4 it goes to the wrong Cluster node.
   const prefix = String(client._keyPrefix ?? '');
+  const nodeOf = (slot: number): string => client.slots?.[slot]?.master.address ?? '';
+  const redirect = redirectorOf(client, nodeOf);
   return {
     isCluster,
-    nodeOf: (slot) => client.slots?.[slot]?.master.address ?? '',
+    nodeOf,
+    rediscover: isCluster ? (key) => redirect(prefix + key) : undefined,
     evaluate(command, script, keys, argument) {
       const names = prefix ? keys.map((key) => prefix + key) : keys;
       const args = [command === 'eval' ? 'EVAL' : 'EVALSHA', script, String(keys.length), ...names, argument];
@@ -44,6 +81,7 @@ function ioRedisLink(client: IoRedis): Link {
   return {
     isCluster: client.isCluster === true,
     nodeOf: (slot) => client.slots?.[slot]?.[0] ?? '',
+    rediscover: () => client.refreshSlotsCache?.(),
     // iovalkey prefixes and routes a command only if its name is in lower case.
     evaluate: (command, script, keys, argument) => client.call(command, [script, keys.length, ...keys, argument]),
   };

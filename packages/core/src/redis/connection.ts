@@ -18,7 +18,7 @@ export function parseUrl(text: string): string {
 }
 
 /** One client, which connects in the background and never stops trying. */
-function open(url: string): Required<Omit<Link, 'reconnect'>> {
+function open(url: string): Link & Required<Pick<Link, 'connectionError' | 'close'>> {
   const client = createClient({
     url,
     // The limiter times its own calls.

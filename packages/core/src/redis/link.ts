@@ -5,6 +5,8 @@ export interface Link {
   nodeOf(slot: number): string;
   /** `script` is the SHA-1 for `evalsha` and the source for `eval`. */
   evaluate(command: 'evalsha' | 'eval', script: string, keys: string[], argument: string): Promise<unknown>;
+  /** On Cluster, has the client look up again who serves a key. No client does while a dead primary stays silent. */
+  rediscover?(key: string): void;
   /** These three exist only on a connection that the limiter owns. */
   connectionError?(): unknown;
   reconnect?(): void;

@@ -11,6 +11,7 @@ export interface ProbeOwner {
 const TICK_MS: number = 50;
 const UNANSWERED_AFTER_MS: number = 500;
 const LONGEST_WAIT_MS: number = 30_000;
+const REDISCOVER_EVERY_MS: number = 1000;
 const RECONNECT_AFTER_MS: number = 5000;
 
 /** Sends empty batches to a server, to learn its time or to see it come back, without filling the client's queue. */
@@ -22,6 +23,7 @@ export class Probe {
   #unanswered: number = 0;
   #sentAt: number = 0;
   #heardAt: number = 0;
+  #rediscoveredAt: number = 0;
 
   constructor(context: Context, owner: ProbeOwner) {
     this.#context = context;
@@ -32,6 +34,7 @@ export class Probe {
     if (this.#timer) return;
     this.#timer = setInterval(() => this.#tick(), TICK_MS).unref();
     this.#heardAt = performance.now();
+    this.#rediscoveredAt = this.#heardAt;
     this.#tick();
   }
 
@@ -48,6 +51,11 @@ export class Probe {
       this.stop();
       return;
     }
+    const key = receiptKey(head, tag, 'probe');
+    if (now - this.#rediscoveredAt >= REDISCOVER_EVERY_MS) {
+      this.#rediscoveredAt = now;
+      link.rediscover?.(key);
+    }
     if (now - this.#heardAt >= RECONNECT_AFTER_MS) {
       // A peer that vanished without closing the connection never answers on it again.
       this.#heardAt = now;
@@ -58,7 +66,7 @@ export class Probe {
     if (this.#unanswered > 0 && now - this.#sentAt < patience) return;
     this.#unanswered++;
     this.#sentAt = now;
-    execute(link, [receiptKey(head, tag, 'probe')], '[0,0,false]', (error, reply, reloaded) => {
+    execute(link, [key], '[0,0,false]', (error, reply, reloaded) => {
       this.#unanswered = 0;
       this.#heardAt = performance.now();
       this.#context.called(() => ({ size: 0, durationMs: this.#heardAt - now, reloaded }));

@@ -1,0 +1,39 @@
+import { CLIENTS } from '../support/clients';
+import { eventually, LONG, usedOf, useRig, within } from '../support/faults';
+import { startSentinel } from '../support/sentinel';
+import { admitted, times } from '../support/stores';
+
+const rig = useRig();
+
+test('every client follows a Sentinel failover, is answered meanwhile, and goes on from the replicated count', async () => {
+  const { primary, replica, sentinel } = await startSentinel(rig);
+  const apps = await Promise.all(
+    CLIENTS.filter((each) => each.sentinel).map(async ({ name, sentinel: connect }) => {
+      const { client } = await rig.own(connect(sentinel.port, name === 'redis 5' ? {} : { keyPrefix: 'app:' }));
+      return {
+        name,
+        limiter: await rig.ready(client, { timeout: 500 }),
+        api: { name: 'api', limit: 10, key: name, ...LONG },
+      };
+    }),
+  );
+  const onEach = async (ask) =>
+    Object.fromEntries(await Promise.all(apps.map(async (app) => [app.name, await ask(app)])));
+  const all = (value) => Object.fromEntries(apps.map(({ name }) => [name, value]));
+  const spend =
+    (count) =>
+    async ({ limiter, api }) =>
+      admitted(await times(count, () => limiter.consume(api)));
+
+  expect(await onEach(spend(4))).toEqual(all(4));
+  await eventually(async () => expect(await replica.admin.keys('*:api:*')).toHaveLength(apps.length));
+  expect(await replica.admin.keys('app:*:api:*')).toHaveLength(apps.length - 1);
+  await primary.kill();
+
+  // Sentinel takes at least a second to notice, so these time out in the clients' queues.
+  const during = await onEach(async ({ limiter, api }) => (await within(550, limiter.consume(api))).reason);
+  expect(during).toEqual(all('store-error'));
+  expect(await onEach(({ limiter, api }) => usedOf(limiter, api))).toEqual(all(4));
+  expect(await onEach(spend(10))).toEqual(all(6));
+  expect(await replica.admin.info('replication')).toContain('role:master');
+}, 90_000);

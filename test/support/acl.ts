@@ -1,0 +1,10 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+
+export const LOGIN = { username: 'tallygate', password: 'PASSWORD' };
+
+/** The arguments of each ACL command in the manual: the user, what ioredis adds, and what Cluster adds. */
+export function documentedAcl() {
+  const page = readFileSync(join(__dirname, '../../docs/redis.md'), 'utf8');
+  return [...page.matchAll(/^ACL (SETUSER .*)$/gm)].map(([, command]) => command.split(' '));
+}
