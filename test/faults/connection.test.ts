@@ -91,6 +91,24 @@ describe('credentials', () => {
   });
 });
 
+test('a server that is still loading is named as the cause', async () => {
+  const server = await rig.server(['--key-load-delay', '20000', '--loading-process-events-interval-bytes', '1024']);
+  const filler = Array.from({ length: 2000 }, (_, index) => [`filler${index}`, 'x'.repeat(1024)]);
+  await server.admin.config('SET', 'rdbcompression', 'no');
+  await server.admin.mset(filler.flat());
+  await server.admin.save();
+  const limiter = await rig.ready(server.url, { timeout: 300 });
+  await server.kill();
+  // It is ended long before it has loaded.
+  server.boot().catch(() => undefined);
+  await eventually(() => expect(limiter.reset(api)).rejects.toThrow('still loading its data (LOADING)'));
+});
+
+test('a primary that has lost its replicas refuses writes, if it is told to', async () => {
+  const server = await rig.server(['--min-replicas-to-write', '1']);
+  await expect(rig.limiter(server.url, { timeout: '1h' }).reset(api)).rejects.toThrow('NOREPLICAS');
+});
+
 test('a connection that has gone silent is replaced', async () => {
   const proxy = await rig.proxy(await rig.server());
   const limiter = await rig.ready(proxy.url, { timeout: 200 });

@@ -105,7 +105,6 @@ describe('a refusal by Redis is a store error that names its cause', () => {
     ['NOPERM for a command', '(NOPERM)', ['ACL SETUSER default -evalsha', 'ACL SETUSER default +evalsha']],
     ['NOPERM inside the script', '(NOPERM)', ['ACL SETUSER default -set', 'ACL SETUSER default +set']],
     ['NOPERM for the keys', '(NOPERM)', ['ACL SETUSER default resetkeys ~other:*', 'ACL SETUSER default allkeys']],
-    ['NOREPLICAS', 'NOREPLICAS', ['CONFIG SET min-replicas-to-write 1', 'CONFIG SET min-replicas-to-write 0']],
   ])('%s', async (_, cause, [harm, mend]) => {
     const server = await rig.server();
     const limiter = await rig.ready(server.url, { timeout: '1h' });
@@ -115,19 +114,6 @@ describe('a refusal by Redis is a store error that names its cause', () => {
     expect(limiter.errors).toMatchObject([{ code: 'STORE_UNAVAILABLE', message: expect.stringContaining(cause) }]);
     await server.admin.call(...mend.split(' '));
     expect((await limiter.consume(api)).limits[0].used).toBe(2);
-  });
-
-  test('LOADING', async () => {
-    const server = await rig.server(['--key-load-delay', '20000', '--loading-process-events-interval-bytes', '1024']);
-    const filler = Array.from({ length: 2000 }, (_, index) => [`filler${index}`, 'x'.repeat(1024)]);
-    await server.admin.config('SET', 'rdbcompression', 'no');
-    await server.admin.mset(filler.flat());
-    await server.admin.save();
-    const limiter = await rig.ready(server.url, { timeout: 300 });
-    await server.kill();
-    // It is ended long before it has loaded.
-    server.boot().catch(() => undefined);
-    await eventually(() => expect(limiter.reset(api)).rejects.toThrow('still loading its data (LOADING)'));
   });
 
   test('a primary that becomes a replica gives 503, never 429, and recovers without a restart', async () => {

@@ -124,11 +124,3 @@ test.each(['a URL', 'redis 6', 'ioredis 6'])(
     expect(await pending).toMatchObject({ allowed: true, degraded: false, limits: [{ used: 2 }] });
   },
 );
-
-test.each(['fixed', 'sliding'])('decisions that were folded into one can each be refunded: %s', async (algorithm) => {
-  const { limiter } = await proxied();
-  const limit = { name: 'api', limit: 100, key: 'ann', window: '1000d', algorithm };
-  const decisions = await times(5, () => limiter.consume(limit));
-  for (const decision of decisions.slice(1)) await decision.refund();
-  expect(await usedOf(limiter, limit)).toBe(1);
-});

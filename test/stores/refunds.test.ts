@@ -12,6 +12,14 @@ describeStores('a refund', (setUp) => {
     expect((await standing(limiter, limit)).used).toBe(2);
   });
 
+  test.each(['fixed', 'sliding'])('works for each of several equal %s decisions made at once', async (algorithm) => {
+    const { limiter } = setUp();
+    const limit = { ...api, algorithm };
+    const [, ...others] = await times(5, () => limiter.consume(limit));
+    for (const decision of others) await decision.refund();
+    expect((await standing(limiter, limit)).used).toBe(1);
+  });
+
   test('gives back to every limit and counter of the decision', async () => {
     const { limiter } = setUp();
     const stock = limiter.counter({ name: 'stock' });
