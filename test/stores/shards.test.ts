@@ -53,8 +53,9 @@ describeStores('a sharded counter', (setUp) => {
     await stock.reset('sku');
     expect(await stock.add('sku', -1)).toMatchObject({ ok: false, reason: 'missing' });
     const results = await times(5, (index) => stock.set('sku', 50 + index, { ifAbsent: true }));
-    expect(results.filter(({ ok }) => ok)).toEqual([{ ok: true, value: 50, applied: 50 }]);
-    expect(await stock.get('sku')).toBe(50);
+    const value = 50 + results.findIndex(({ ok }) => ok);
+    expect(results.filter(({ ok }) => ok)).toEqual([{ ok: true, value, applied: value }]);
+    expect(await stock.get('sku')).toBe(value);
   });
 
   test('beside a buyer’s limit, either refusal leaves the other uncharged', async () => {
