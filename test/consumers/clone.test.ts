@@ -1,9 +1,9 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { pathToFileURL } from 'node:url';
-import { clientOf, inTurn, statuses } from '../examples/apps';
+import { clientOf, statuses } from '../examples/apps';
 import { freePort } from '../support/redis';
-import { useRedis } from '../support/stores';
+import { inTurn, useRedis } from '../support/stores';
 import { copySource, install, limitsBy, run, USER_ENV, useFolders } from './projects';
 
 jest.setTimeout(300_000);

@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { cpSync, readdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { clientOf, inTurn, launch } from '../examples/apps';
-import { useRedis } from '../support/stores';
+import { clientOf, launch } from '../examples/apps';
+import { inTurn, useRedis } from '../support/stores';
 import { compile, copySource, install, lend, limitsBy, ROOT, run, tool, useFolders } from './projects';
 
 jest.setTimeout(300_000);

@@ -1,8 +1,9 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { compile, lend, useFolders } from '../consumers/projects';
-import { eventually, inTurn, statuses, tally, useApps } from '../examples/apps';
-import { times, useRedis } from '../support/stores';
+import { statuses, tally, useApps } from '../examples/apps';
+import { eventually } from '../support/faults';
+import { inTurn, times, useRedis } from '../support/stores';
 import { blocksOf, read } from './markdown';
 
 const [quickStart, ...uses] = blocksOf(read('README.md'), 'ts');

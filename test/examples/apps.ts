@@ -100,22 +100,4 @@ export function tally(responses) {
   return counts;
 }
 
-/** Sends requests one after the other. */
-export async function inTurn(count, send) {
-  const responses = [];
-  while (responses.length < count) responses.push(await send(responses.length));
-  return responses;
-}
-
 export const statuses = (responses) => responses.map(({ status }) => status);
-
-/** A refund follows its response, so a test waits for what it leaves behind. */
-export async function eventually(check) {
-  for (const deadline = Date.now() + 15_000; ; await new Promise((done) => setTimeout(done, 20))) {
-    try {
-      return await check();
-    } catch (error) {
-      if (Date.now() > deadline) throw error;
-    }
-  }
-}

@@ -1,7 +1,8 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
-import { times, useRedis } from '../support/stores';
-import { type App, eventually, inTurn, statuses, tally, useApps } from './apps';
+import { eventually } from '../support/faults';
+import { inTurn, times, useRedis } from '../support/stores';
+import { type App, statuses, tally, useApps } from './apps';
 
 const as = (user) => ({ 'x-user': user });
 

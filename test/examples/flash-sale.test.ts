@@ -1,5 +1,6 @@
+import { eventually } from '../support/faults';
 import { times } from '../support/stores';
-import { eventually, tally, useFleet } from './apps';
+import { tally, useFleet } from './apps';
 
 const shop = useFleet('flash-sale.js');
 const STOCK_KEY = 'tg:1:{sneakers}:stock';

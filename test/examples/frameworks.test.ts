@@ -1,5 +1,5 @@
-import { times, useRedis } from '../support/stores';
-import { type App, inTurn, statuses, tally, useApps } from './apps';
+import { inTurn, times, useRedis } from '../support/stores';
+import { type App, statuses, tally, useApps } from './apps';
 
 describe.each(['express', 'koa', 'fastify', 'nestjs'])('the %s example', (name) => {
   const start = useApps(afterAll);

@@ -1,5 +1,6 @@
-import { times } from '../support/stores';
-import { eventually, inTurn, statuses, tally, useFleet } from './apps';
+import { eventually } from '../support/faults';
+import { inTurn, times } from '../support/stores';
+import { statuses, tally, useFleet } from './apps';
 
 const site = useFleet('login-guard.js');
 const MINUTE = 60_000;

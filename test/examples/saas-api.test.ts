@@ -1,5 +1,6 @@
+import { eventually } from '../support/faults';
 import { times } from '../support/stores';
-import { eventually, tally, useFleet } from './apps';
+import { tally, useFleet } from './apps';
 
 const api = useFleet('saas-api.js');
 const complete = (user, prompt, maxTokens, headers = {}) =>

@@ -4,9 +4,10 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { eventually, inTurn, useApps } from '../examples/apps';
+import { useApps } from '../examples/apps';
+import { eventually } from '../support/faults';
 import { freePort } from '../support/redis';
-import { useRedis } from '../support/stores';
+import { inTurn, useRedis } from '../support/stores';
 
 const run = promisify(execFile);
 const ROOT = join(__dirname, '../..');
