@@ -11,15 +11,25 @@ const SERVERS = ['redis-server=6.2', 'redis-server=7', NEWEST, 'valkey-server'];
 const ON_EACH_SERVER = ['stores/', 'properties/parity', 'faults/(outage|resend|clocks)', 'matrix/acl'];
 const TOPOLOGIES = ['clients/', 'matrix/(?!acl)'];
 
-/** @param {string} server @param {string[]} patterns @returns {void} */
-function test(server, patterns) {
+/** @param {string} server @param {string[]} patterns @param {string[]} flags @returns {void} */
+function test(server, patterns, flags = []) {
   const program = execFileSync(process.execPath, [join(root, 'scripts/tools.js'), server], { encoding: 'utf8' }).trim();
   console.log(`\n${execFileSync(program, ['--version'], { encoding: 'utf8' })}`);
   process.env.REDIS_SERVER_BIN = program;
   const paths = patterns.map((pattern) => `/test/${pattern}`);
-  run('npm', ['--prefix', 'test', '--silent', 'test', '--', ...paths, '--testPathIgnorePatterns=/node_modules/']);
+  run('npm', [
+    '--prefix',
+    'test',
+    '--silent',
+    'test',
+    '--',
+    ...paths,
+    ...flags,
+    '--testPathIgnorePatterns=/node_modules/',
+  ]);
 }
 
 const chosen = process.argv.slice(2);
 for (const server of chosen.length > 0 ? chosen : SERVERS) test(server, ON_EACH_SERVER);
-if (chosen.length === 0) test(NEWEST, TOPOLOGIES);
+// Some clients go on reconnecting if they are closed just after a failover.
+if (chosen.length === 0) test(NEWEST, TOPOLOGIES, ['--forceExit']);

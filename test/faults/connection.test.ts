@@ -27,6 +27,15 @@ test('with Redis down at start, decisions are answered, and are exact within 1 s
   expect(limiter.warnings).toHaveLength(1);
 });
 
+test('a server that accepts the connection and says nothing is reported as such', async () => {
+  const server = await rig.server();
+  server.signal('SIGSTOP');
+  const limiter = rig.limiter(server.url, { timeout: 100 });
+  await expect(within(150, limiter.ready())).rejects.toThrow('Redis did not answer within 100 ms: "still connecting"');
+  server.signal('SIGCONT');
+  expect(await usedOf(limiter, api)).toBe(0);
+});
+
 test('a process whose Redis is down raises nothing unhandled, and ends after close()', async () => {
   const server = await stopped();
   const program = `

@@ -29,15 +29,12 @@ function open(url: string): Link & Required<Pick<Link, 'connectionError' | 'clos
   });
   const link = linkTo(client);
   const closed = new AbortController();
-  let lastError: unknown;
+  let lastError: unknown = 'still connecting';
   /** Settles as the next attempt to connect does. */
   let connecting: Promise<unknown> | undefined;
 
   client.on('error', (error: unknown) => {
     lastError = error;
-  });
-  client.on('ready', () => {
-    lastError = undefined;
   });
   // It rejects only when it is destroyed first.
   client.connect().catch(() => undefined);
@@ -54,7 +51,7 @@ function open(url: string): Link & Required<Pick<Link, 'connectionError' | 'clos
     ...link,
     evaluate: (command, script, keys, argument) =>
       client.isReady ? link.evaluate(command, script, keys, argument) : sendLater(command, script, keys, argument),
-    connectionError: () => lastError,
+    connectionError: () => (client.isReady ? undefined : lastError),
     close() {
       closed.abort();
       client.destroy();
