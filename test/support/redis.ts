@@ -27,7 +27,12 @@ export class RedisServer {
     this.port = port;
     this.url = `redis://127.0.0.1:${port}`;
     this.#args = [...args, '--port', String(port), '--bind', '127.0.0.1', '--save', '', '--dir', this.#dir];
-    this.admin = new Redis(this.url, { lazyConnect: true, retryStrategy: () => 20, maxRetriesPerRequest: null });
+    this.admin = new Redis(this.url, {
+      lazyConnect: true,
+      retryStrategy: () => 20,
+      maxRetriesPerRequest: null,
+      disconnectTimeout: 0,
+    });
     this.admin.on('error', () => undefined);
   }
 
