@@ -147,8 +147,16 @@ export function parseAllowance(value: unknown): number {
   return bound('limit', value, 0, Infinity);
 }
 
+/** Most limits have no other fields, and comparing with these takes a fraction of the time of a lookup. */
+function hasOnlyCommonFields(input: Limit): boolean {
+  for (const field in input) {
+    if (field !== 'name' && field !== 'limit' && field !== 'window' && field !== 'key' && field !== 'cost') return false;
+  }
+  return input?.name !== undefined;
+}
+
 export function parseLimit(input: Limit): Operation {
-  checkFields('a limit', input, LIMIT_FIELDS);
+  if (!hasOnlyCommonFields(input)) checkFields('a limit', input, LIMIT_FIELDS);
   const policy = policyOf(input);
   const cost = input.cost === undefined ? 1 : parseCost(input.cost);
   return createOperation(policy, input.key, input.partition, cost, parseAllowance(input.limit), 0);

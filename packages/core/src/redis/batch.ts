@@ -18,8 +18,10 @@ export interface Entry {
   lagMs: number;
 }
 
-/** Near this many operations a call is closed, so that it never holds Redis for long. */
-const MAX_OPERATIONS: number = 64;
+/** At this weight, that of 64 plain operations, a call is closed, so that it never holds Redis for long. */
+const MAX_WEIGHT: number = 128;
+/** A folded copy costs Redis nothing, but sending the first copies early lets it work while Node makes the rest. */
+const COPY_WEIGHT: number = 1;
 /** Folded costs must add up exactly. */
 export const MAX_FOLDED_COST: number = 2 ** 32;
 
@@ -50,37 +52,64 @@ export function sameShape(a: Job, b: Job): boolean {
   return true;
 }
 
+/** Roughly how long the script takes over a job. Anything but a plain fixed window takes its longer route. */
+function weightOf({ operations, ticket }: Job): number {
+  let weight = ticket || operations.length === 0 ? 4 : 0;
+  for (const { policy } of operations) weight += policy.plain && !ticket ? 2 : 4;
+  return weight;
+}
+
+function touch(latest: Map<string, Entry>, entry: Entry): Map<string, Entry> {
+  for (const { tag } of entry.job.operations) latest.set(tag, entry);
+  return latest;
+}
+
 /** The jobs of one script call. */
 export class Batch {
-  readonly entries: Entry[] = [];
-  /** The latest entry to touch each tag. Folding into an earlier one would reorder work on that tag. */
-  readonly #latest: Map<string, Entry> = new Map();
-  #operations: number = 0;
+  readonly slot: number;
+  /** Without one, the call has the whole timeout. */
+  readonly deadline: number | undefined;
+  entries: Entry[] = [];
+  /**
+   * The latest entry to touch each tag. Folding into an earlier one would reorder work on that tag.
+   * On Cluster most batches have one entry, so the map is made only for a second.
+   */
+  #latest: Map<string, Entry> | undefined;
+  #weight: number = 0;
+
+  constructor(slot: number, deadline: number | undefined) {
+    this.slot = slot;
+    this.deadline = deadline;
+  }
 
   get full(): boolean {
-    return this.#operations >= MAX_OPERATIONS;
+    return this.#weight >= MAX_WEIGHT;
   }
 
   /** Adds the waiter to an equal job, if there is one that it can join. */
   fold(job: Job, waiter: Waiter): boolean {
-    const entry = this.#latest.get(tagOf(job));
+    const entry = this.#latest ? this.#latest.get(tagOf(job)) : this.entries[0];
     if (!entry || !(job.verb === 'charge' || job.verb === 'peek') || !sameShape(entry.job, job)) return false;
     for (let index = 0; index < job.operations.length; index++) {
       const operation = job.operations[index] as Operation;
       const { tag, member } = entry.job.operations[index] as Operation;
       if (operation.tag !== tag || operation.member !== member || !isRepeatable(operation)) return false;
-      if (index > 0 && this.#latest.get(tag) !== entry) return false;
+      if (index > 0 && this.#latest && this.#latest.get(tag) !== entry) return false;
     }
     entry.waiters.push(waiter);
+    this.#weight += COPY_WEIGHT;
     return true;
   }
 
   add(entry: Entry): void {
-    this.entries.push(entry);
-    for (const { tag, policy } of entry.job.operations) {
-      this.#latest.set(tag, entry);
-      // Anything but a plain fixed window takes the script's longer route.
-      this.#operations += policy.plain && !entry.job.ticket ? 1 : 2;
+    this.#weight += weightOf(entry.job);
+    const first = this.entries[0];
+    if (!first) {
+      this.entries = [entry];
+      return;
     }
+    this.#latest ??= touch(new Map(), first);
+    touch(this.#latest, entry);
+    this.entries.push(entry);
   }
 }

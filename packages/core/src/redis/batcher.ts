@@ -5,21 +5,15 @@ import { Call, type CallOwner } from './call.js';
 import type { Context } from './context.js';
 import { Server } from './server.js';
 
-interface Lane {
-  readonly slot: number;
-  readonly deadline: number | undefined;
-  readonly batch: Batch;
-}
-
 /** Deadlines this close together share a call, which keeps the earlier one. */
 const DEADLINE_STEP_MS: number = 4;
 
 /** Gathers the jobs of one turn of the event loop into calls, one slot in each. */
-export class Batcher {
+export class Batcher implements CallOwner {
   readonly #context: Context;
-  readonly #lanes: Map<number | string, Lane> = new Map();
   readonly #servers: Map<string, Server> = new Map();
-  #scheduled: boolean = false;
+  /** This turn's batches. Each turn makes a new map: one that is emptied and reused keeps garbage alive for longer. */
+  #batches: Map<number | string, Batch> | undefined;
   #openCalls: number = 0;
 
   constructor(context: Context) {
@@ -29,48 +23,53 @@ export class Batcher {
   submit(job: Job, slot: number): Promise<Outcome> {
     return new Promise((resolve, reject) => {
       const waiter = { operations: job.operations, resolve, reject };
-      const lane = this.#laneFor(slot, job.deadline);
-      if (!lane.batch.fold(job, waiter)) this.#add(lane, createEntry(job, waiter));
+      const batch = this.#batchFor(slot, job.deadline);
+      if (!batch.fold(job, waiter)) batch.add(createEntry(job, waiter));
+      if (batch.full) this.#send(batch);
     });
+  }
+
+  resubmit(entry: Entry, slot: number, deadline: number): void {
+    const batch = this.#batchFor(slot, deadline);
+    batch.add(entry);
+    if (batch.full) this.#send(batch);
+  }
+
+  finished(): void {
+    this.#openCalls--;
   }
 
   /** Waits for the jobs under way, and for the jobs that they lead to. Each ends by its deadline. */
   async close(): Promise<void> {
     do await sleep(1);
-    while (this.#lanes.size > 0 || this.#openCalls > 0);
+    while (this.#batches || this.#openCalls > 0);
     for (const server of this.#servers.values()) server.close();
   }
 
-  #laneFor(slot: number, exactDeadline: number | undefined): Lane {
-    const deadline = exactDeadline && Math.floor(exactDeadline / DEADLINE_STEP_MS) * DEADLINE_STEP_MS;
-    let lane = this.#lanes.get(laneId(slot, deadline));
-    if (!lane) {
-      lane = { slot, deadline, batch: new Batch() };
-      this.#lanes.set(laneId(slot, deadline), lane);
-      if (!this.#scheduled) setImmediate(this.#flushAll);
-      this.#scheduled = true;
+  #batchFor(slot: number, exactDeadline: number | undefined): Batch {
+    if (!this.#batches) {
+      this.#batches = new Map();
+      setImmediate(this.#endTurn);
     }
-    return lane;
+    const deadline = exactDeadline && Math.floor(exactDeadline / DEADLINE_STEP_MS) * DEADLINE_STEP_MS;
+    const id = deadline === undefined ? slot : `${slot} ${deadline}`;
+    let batch = this.#batches.get(id);
+    if (!batch || batch.full) {
+      batch = new Batch(slot, deadline);
+      this.#batches.set(id, batch);
+    }
+    return batch;
   }
 
-  #add(lane: Lane, entry: Entry): void {
-    lane.batch.add(entry);
-    if (lane.batch.full) this.#flush(lane);
-  }
-
-  readonly #flushAll = (): void => {
-    this.#scheduled = false;
-    for (const lane of [...this.#lanes.values()]) this.#flush(lane);
+  readonly #endTurn = (): void => {
+    const batches = this.#batches?.values() ?? [];
+    this.#batches = undefined;
+    for (const batch of batches) if (!batch.full) this.#send(batch);
   };
 
-  #flush({ slot, deadline, batch }: Lane): void {
-    this.#lanes.delete(laneId(slot, deadline));
-    const owner: CallOwner = {
-      resubmit: (entry, until) => this.#add(this.#laneFor(slot, until), entry),
-      finished: () => this.#openCalls--,
-    };
+  #send(batch: Batch): void {
     this.#openCalls++;
-    this.#serverFor(slot).submit(new Call(this.#context, owner, batch.entries, deadline));
+    this.#serverFor(batch.slot).submit(new Call(this.#context, this, batch));
   }
 
   /** Each node of a Cluster has a clock and a health of its own. */
@@ -83,8 +82,4 @@ export class Batcher {
     }
     return server;
   }
-}
-
-function laneId(slot: number, deadline: number | undefined): number | string {
-  return deadline === undefined ? slot : `${slot} ${deadline}`;
 }

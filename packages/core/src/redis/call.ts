@@ -1,8 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import type { TallygateError } from '../model/errors.js';
-import { type Entry, tagOf } from './batch.js';
+import { type Batch, type Entry, tagOf } from './batch.js';
 import type { ServerClock } from './clock.js';
 import type { Context } from './context.js';
+import type { Due } from './deadlines.js';
 import { decode, type Reply } from './decode.js';
 import { encode, type Plan } from './encode.js';
 import { receiptKey } from './keys.js';
@@ -11,14 +12,14 @@ const PROCESS_ID: string = randomBytes(9).toString('base64url');
 let callCount: number = 0;
 
 export interface CallOwner {
-  resubmit(entry: Entry, deadline: number): void;
+  resubmit(entry: Entry, slot: number, deadline: number): void;
   finished(): void;
 }
 
 /** One batch on its way. Every attempt carries the same receipt and the same jobs; only the times change. */
-export class Call {
+export class Call implements Due<Call> {
   readonly tag: string;
-  readonly startedAt: number = performance.now();
+  readonly full: boolean;
   /** When the callers stop waiting, by `performance.now()`. */
   readonly deadline: number;
   /** How far the server's clock may be from its estimate before it turns the call away. */
@@ -26,16 +27,20 @@ export class Call {
   firstSentAt: number = 0;
   failures: number = 0;
   lastError: unknown;
-  timer: NodeJS.Timeout | undefined;
+  earlier: Call | undefined;
+  later: Call | undefined;
+  readonly #slot: number;
   readonly #context: Context;
   readonly #owner: CallOwner;
   #entries: readonly Entry[];
   #plan: Plan | undefined;
 
-  constructor(context: Context, owner: CallOwner, entries: readonly Entry[], deadline: number | undefined) {
+  constructor(context: Context, owner: CallOwner, { entries, slot, deadline, full }: Batch) {
     this.tag = tagOf((entries[0] as Entry).job);
-    this.deadline = deadline ?? this.startedAt + context.timeoutMs;
+    this.deadline = deadline ?? performance.now() + context.timeoutMs;
     this.slackMs = Math.min(context.timeoutMs / 10, 20);
+    this.full = full;
+    this.#slot = slot;
     this.#context = context;
     this.#owner = owner;
     this.#entries = entries;
@@ -69,7 +74,7 @@ export class Call {
   }
 
   succeed(reply: Reply): void {
-    decode(this.#plan as Plan, reply, (entry) => this.#owner.resubmit(entry, this.deadline));
+    decode(this.#plan as Plan, reply, (entry) => this.#owner.resubmit(entry, this.#slot, this.deadline));
     this.#finish();
   }
 
@@ -80,7 +85,6 @@ export class Call {
 
   /** A client may keep an unanswered call for as long as an outage lasts, so it is left holding nothing. */
   #finish(): void {
-    clearTimeout(this.timer);
     this.#entries = [];
     this.#plan = undefined;
     this.#owner.finished();

@@ -1,6 +1,6 @@
 /** Shims for the clients that users bring. */
 import calculateSlot from 'cluster-key-slot';
-import { invalid } from '../model/errors.js';
+import { invalid, messageOf } from '../model/errors.js';
 import type { Link } from './link.js';
 
 /** A node-redis, ioredis or iovalkey client: single, Cluster or Sentinel. */
@@ -8,7 +8,8 @@ export type RedisClient = { sendCommand(...args: never[]): unknown };
 
 interface NodeRedis {
   sendCommand(...args: unknown[]): Promise<unknown>;
-  slots?: ({ master: { address: string } } | undefined)[];
+  isReady?: boolean;
+  slots?: ({ master: { address: string; client?: NodeRedis } } | undefined)[];
   _keyPrefix?: string | Buffer;
   options?: { legacyMode?: boolean };
   v4: NodeRedis;
@@ -57,6 +58,19 @@ function redirectorOf(client: NodeRedis, nodeOf: Link['nodeOf']): (key: string) 
   };
 }
 
+/** The limiter times its own calls. */
+const UNTIMED: object = { timeout: undefined };
+
+/** The routing of a node-redis Cluster costs as much as all the rest of a call, so it is kept for redirections. */
+function sendToOwner(cluster: NodeRedis, key: string, args: string[]): Promise<unknown> {
+  const owner = cluster.slots?.[calculateSlot(key)]?.master.client;
+  if (!owner?.isReady) return cluster.sendCommand(key, false, args);
+  return owner.sendCommand(args, UNTIMED).catch((error: unknown) => {
+    if (/^(MOVED|ASK) /.test(messageOf(error))) return cluster.sendCommand(key, false, args);
+    throw error;
+  });
+}
+
 function nodeRedisLink(client: NodeRedis): Link {
   const isCluster = has(client, 'nodeClient');
   const isSentinel = has(client, 'getSentinelNode');
@@ -71,7 +85,7 @@ function nodeRedisLink(client: NodeRedis): Link {
     evaluate(command, script, keys, argument) {
       const names = prefix ? keys.map((key) => prefix + key) : keys;
       const args = [command === 'eval' ? 'EVAL' : 'EVALSHA', script, String(keys.length), ...names, argument];
-      if (isCluster) return client.sendCommand(names[0], false, args);
+      if (isCluster) return sendToOwner(client, names[0] as string, args);
       return isSentinel ? client.sendCommand(false, args) : client.sendCommand(args);
     },
   };

@@ -43,7 +43,7 @@ function answerPlain(
   let passed = 0;
   for (const waiter of waiters) {
     const { operations } = waiter;
-    const tallies: Tally[] = [];
+    const tallies = new Array<Tally>(operations.length);
     let refused = false;
     for (let index = 0; index < operations.length; index++) {
       const operation = operations[index] as Operation;
@@ -53,7 +53,7 @@ function answerPlain(
         tally.verdict = 'short';
         refused = true;
       }
-      tallies.push(tally);
+      tallies[index] = tally;
     }
     if (!refused) {
       passed++;

@@ -2,10 +2,12 @@ import type { TallygateError } from '../model/errors.js';
 import type { Call } from './call.js';
 import { ServerClock } from './clock.js';
 import type { Context } from './context.js';
+import { Deadlines } from './deadlines.js';
 import type { Reply } from './decode.js';
 import { execute } from './executor.js';
 import { isFinal, isReadOnly, unavailable } from './failures.js';
 import { Probe } from './probe.js';
+import { Stagger } from './stagger.js';
 
 /** Further calls wait here, where a timeout can drop them, and not in the client's queue, where it cannot. */
 const MAX_SENT: number = 512;
@@ -21,6 +23,8 @@ export class Server {
   readonly #context: Context;
   readonly #clock: ServerClock = new ServerClock();
   readonly #probe: Probe;
+  readonly #deadlines: Deadlines<Call> = new Deadlines((call) => this.#expire(call));
+  readonly #stagger: Stagger = new Stagger();
   readonly #waiting: Set<Call> = new Set();
   #sent: number = 0;
   #lastTag: string = '~';
@@ -41,11 +45,11 @@ export class Server {
 
   submit(call: Call): void {
     this.#lastTag = call.tag;
+    this.#deadlines.add(call);
     if (this.#down) {
       this.#fail(call, unavailable('Redis has stopped answering', this.#cause(call)));
       return;
     }
-    this.#watch(call, call.deadline - call.startedAt);
     if (this.#clock.known && this.#waiting.size === 0 && this.#sent < MAX_SENT) this.#start(call);
     else this.#waiting.add(call);
     // A deadline means nothing until the server's time is known.
@@ -87,7 +91,9 @@ export class Server {
     if (applied) {
       if (call.writes) this.#warned = false;
       this.#sent--;
-      call.succeed(reply);
+      this.#deadlines.delete(call);
+      if (call.full) this.#stagger.run(() => call.succeed(reply));
+      else call.succeed(reply);
     } else if (now < call.deadline - call.slackMs) this.#send(call);
   }
 
@@ -135,24 +141,13 @@ export class Server {
     }
   }
 
-  #watch(call: Call, ms: number): void {
-    // After a stall of this process, timers run before the replies that arrived meanwhile are read.
-    call.timer = setTimeout(() => setImmediate(() => this.#expire(call)), Math.max(1, Math.ceil(ms)));
-  }
-
   #expire(call: Call): void {
-    if (!call.open) return;
-    const now = performance.now();
-    if (now < call.deadline) {
-      this.#watch(call, call.deadline - now);
-      return;
-    }
     const { timeoutMs } = this.#context;
     if (!this.#waiting.delete(call)) this.#sent--;
     this.#fail(call, unavailable(`Redis did not answer within ${timeoutMs} ms`, this.#cause(call)));
     // One timeout may be a hiccup. A second whole one, begun after the first had ended, is an outage.
     if (call.deadline - timeoutMs >= this.#silentSince) this.#down = true;
-    this.#silentSince = Math.min(this.#silentSince, now);
+    this.#silentSince = Math.min(this.#silentSince, performance.now());
     this.#probe.start();
   }
 
@@ -163,6 +158,7 @@ export class Server {
   #fail(call: Call, error: TallygateError): void {
     if (!this.#warned) this.#context.warn({ code: 'STORE_OUTAGE', message: error.message });
     this.#warned = true;
+    this.#deadlines.delete(call);
     call.fail(error);
   }
 }

@@ -1,0 +1,61 @@
+/** What a call needs to stand in line, which is a linked list so that it can leave from anywhere at no cost. */
+export interface Due<Self> {
+  /** By `performance.now()`. */
+  readonly deadline: number;
+  earlier: Self | undefined;
+  later: Self | undefined;
+}
+
+/** Times many calls with one timer. Nearly all are answered in time, and a timer each would cost more than the rest. */
+export class Deadlines<Call extends Due<Call>> {
+  readonly #expire: (call: Call) => void;
+  #first: Call | undefined;
+  #last: Call | undefined;
+  #timer: NodeJS.Timeout | undefined;
+  #firesAt: number = Infinity;
+
+  /** `expire` must `delete` the call. */
+  constructor(expire: (call: Call) => void) {
+    this.#expire = expire;
+  }
+
+  add(call: Call): void {
+    if (!this.#first) this.#timer?.ref();
+    let earlier = this.#last;
+    while (earlier && earlier.deadline > call.deadline) earlier = earlier.earlier;
+    this.#link(call, earlier ? earlier.later : this.#first);
+    this.#link(earlier, call);
+    if (call.deadline < this.#firesAt) this.#arm(call.deadline);
+  }
+
+  delete(call: Call): void {
+    this.#link(call.earlier, call.later);
+    call.earlier = undefined;
+    call.later = undefined;
+    // The timer stays set for the next call, but must not keep the process alive.
+    if (!this.#first) this.#timer?.unref();
+  }
+
+  #link(earlier: Call | undefined, later: Call | undefined): void {
+    if (earlier) earlier.later = later;
+    else this.#first = later;
+    if (later) later.earlier = earlier;
+    else this.#last = earlier;
+  }
+
+  #arm(at: number): void {
+    clearTimeout(this.#timer);
+    this.#firesAt = at;
+    // After a stall of this process, timers run before the replies that arrived meanwhile are read.
+    this.#timer = setTimeout(
+      () => setImmediate(this.#fire, performance.now()),
+      Math.max(1, Math.ceil(at - performance.now())),
+    );
+  }
+
+  readonly #fire = (now: number): void => {
+    this.#firesAt = Infinity;
+    while (this.#first && this.#first.deadline <= now) this.#expire(this.#first);
+    if (this.#first) this.#arm(this.#first.deadline);
+  };
+}
