@@ -1,13 +1,14 @@
 import { createLimiter, type Decision, type Limit, type Limiter } from 'tallygate';
 import type { RedisServer } from '../../test/support/redis.js';
-import { type Section, spread } from '../report.js';
-import { checkCount, highest, interleave, median } from '../rounds.js';
+import { figure, type Section } from '../report.js';
+import { checkCount, interleave, median, type Series } from '../rounds.js';
 import { flush, withRedis } from '../servers.js';
 import { saturate } from '../workers/loads.js';
 
 type Mix = readonly [name: string, decide: (limiter: Limiter, key: string) => Promise<Decision>];
 
 const DECISIONS: number = 2048;
+const HOLD_MS: number = 1000;
 
 const limit = (key: string, more?: Partial<Limit>): Limit => ({ name: 'a', limit: 1e9, window: '7d', key, ...more });
 
@@ -17,43 +18,61 @@ const MIXES: readonly Mix[] = [
   ['token bucket', (limiter, key) => limiter.consume(limit(key, { algorithm: 'token-bucket' }))],
   [
     'reservation with an idempotency key',
-    (limiter, key) => limiter.reserve(limit(key, { hold: '1m' }), { idempotencyKey: 'order' }),
+    (limiter, key) => limiter.reserve(limit(key, { hold: HOLD_MS }), { idempotencyKey: 'order' }),
   ],
+  ['holds on one key that all lapse at once', (limiter) => limiter.reserve(limit('shared', { hold: HOLD_MS }))],
   [
     '32 fixed windows in a decision',
     (limiter, key) => limiter.consume(Array.from({ length: 32 }, (_, index) => limit(key, { name: `a${index}` }))),
   ],
 ];
 
-/** Redis times each call itself, in its slow log. */
-async function callTimes(server: RedisServer, limiter: Limiter, [name, decide]: Mix): Promise<number[]> {
-  await flush([server]);
-  await server.admin.slowlog('RESET');
+/** The time of each call, in order, as Redis itself measures it. */
+async function callTimes(server: RedisServer, [name, decide]: Mix): Promise<Series> {
+  let now = Date.now();
   let allowed = 0;
+  const limiter = createLimiter({ redis: server.url, clock: () => now });
   const count = async (key: string): Promise<void> => {
     if ((await decide(limiter, key)).allowed) allowed++;
   };
+  await Promise.all([limiter.ready(), flush([server])]);
+  await server.admin.slowlog('RESET');
   await saturate(count, { keys: DECISIONS, inFlight: 256, decisions: DECISIONS });
-  checkCount(name, allowed, DECISIONS);
+  now += HOLD_MS;
+  await count('late');
+  await limiter.close();
+  checkCount(name, allowed, DECISIONS + 1);
   const log = (await server.admin.slowlog('GET', '-1')) as [id: number, at: number, micros: number, args: string[]][];
-  return log.filter(([, , , [command]]) => /^eval/i.test(command ?? '')).map(([, , micros]) => micros / 1000);
+  return log
+    .filter(([, , , [command]]) => /^eval/i.test(command ?? ''))
+    .map(([, , micros]) => micros / 1000)
+    .reverse();
+}
+
+/** Every round makes the same calls. A call's median leaves out the rounds in which the system paused Redis. */
+function callMedians(rounds: readonly Series[]): Series {
+  const calls = Math.min(...rounds.map(({ length }) => length));
+  return Array.from({ length: calls }, (_, call) => median(rounds.map((times) => times[call] as number)));
 }
 
 export async function calls(): Promise<Section> {
   const samples = await withRedis(async (server) => {
     await server.admin.config('SET', 'slowlog-log-slower-than', '30');
     await server.admin.config('SET', 'slowlog-max-len', '100000');
-    const limiter = createLimiter({ redis: server.url });
-    return interleave('script calls', MIXES, (mix) => callTimes(server, limiter, mix)).finally(() => limiter.close());
+    return interleave('script calls', MIXES, (mix) => callTimes(server, mix));
   });
-  const longest = samples.map((rounds) => rounds.map((times) => Math.max(...times)));
+  const medians = samples.map(callMedians);
   return {
     title: 'How long a call holds Redis',
-    about: 'Milliseconds, by the slow log of Redis, for full batches in which every key is new.',
+    about:
+      'Milliseconds, by the slow log of Redis, for full batches of new keys. Every round makes the same calls, and each call counts with its median. The last column takes no median, so it includes the times that the system gave the core to another process.',
     rows: [
-      ['', 'typical call', 'longest call'],
-      ...MIXES.map(([name], index) => [name, spread(samples[index]?.map(median) ?? []), spread(longest[index] ?? [])]),
+      ['', 'typical call', 'longest call', 'longest in any round'],
+      ...medians.map((times, index) => [
+        MIXES[index]?.[0] as string,
+        ...[median(times), Math.max(...times), Math.max(...(samples[index]?.flat() ?? []))].map(figure),
+      ]),
     ],
-    aims: [{ name: 'the longest script call', series: highest(longest), unit: ' ms', atMost: 1 }],
+    aims: [{ name: 'the longest script call', series: [Math.max(...medians.flat())], unit: ' ms', atMost: 1 }],
   };
 }

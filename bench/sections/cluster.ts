@@ -1,16 +1,17 @@
 import { RedisCluster } from '../../test/support/cluster.js';
 import { type Section, spread } from '../report.js';
-import { contest, KEYS, label, lead, type Result, type Setup, withField } from './field.js';
+import { contest, KEYS, label, lead, type Race, type Result, type Setup, withField } from './field.js';
 
-/** The peers that lead on one server. */
+/** The fastest peer on each client. */
 const SETUPS: readonly Setup[] = [
   ['Tallygate', 'ioredis'],
   ['Tallygate', 'node-redis'],
   ['rate-limit-redis', 'node-redis'],
-  ['rate-limiter-flexible', 'node-redis'],
-  ['@fastify/rate-limit', 'ioredis'],
   ['@fastify/rate-limit', 'ioredis, auto-pipelined'],
 ];
+
+/** Nearly every decision has a receipt of its own here, so a round lasts until Redis is expiring them too. */
+const MANY_KEYS: Race = { keys: KEYS, ms: 3000, rounds: 4 };
 
 function report(many: Result[], hot: Result[]): Section {
   const contests = [contest('Cluster, 10,000 keys', many), contest('Cluster, one hot key', hot)] as const;
@@ -32,6 +33,6 @@ function report(many: Result[], hot: Result[]): Section {
 export async function cluster(): Promise<Section> {
   const nodes = await RedisCluster.start(3);
   return withField(SETUPS, nodes.servers, async (field) =>
-    report(await field.race('Cluster, 10,000 keys', KEYS, 256), await field.race('Cluster, one hot key', 1, 256)),
+    report(await field.race('Cluster, 10,000 keys', MANY_KEYS), await field.race('Cluster, one hot key', { keys: 1 })),
   ).finally(() => nodes.stop());
 }

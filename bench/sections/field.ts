@@ -16,8 +16,18 @@ export interface Result {
   readonly redisMicroseconds: Series;
 }
 
+export interface Race {
+  readonly keys: number;
+  /** Default 256. */
+  readonly inFlight?: number;
+  /** How many limits a decision has. Default 1. */
+  readonly limits?: 1 | 3;
+  /** How long a round lasts. Default 300. */
+  readonly ms?: number;
+  readonly rounds?: number;
+}
+
 export const KEYS: number = 10_000;
-const ROUND_MS: number = 300;
 
 export const label = ([name, client]: Setup): string => `${name} on ${client}`;
 export const isOurs = ({ setup }: { setup: Setup }): boolean => setup[0] === 'Tallygate';
@@ -35,17 +45,22 @@ class Field {
   }
 
   /** Each round starts from an empty server, and makes its keys before the clock starts. */
-  async race(title: string, keys: number, inFlight: number, limits: 1 | 3 = 1): Promise<Result[]> {
+  async race(title: string, { keys, inFlight = 256, limits = 1, ms = 300, rounds }: Race): Promise<Result[]> {
     const servers = this.#servers;
-    const samples = await interleave(title, this.entrants, async ({ setup, worker }) => {
-      await flush(servers);
-      await worker.call('saturate', { keys, inFlight: 256, decisions: keys }, limits);
-      const before = await cpuSeconds(servers);
-      const { sent, perSecond } = await worker.call('saturate', { keys, inFlight, ms: ROUND_MS }, limits);
-      const microseconds = (((await cpuSeconds(servers)) - before) * 1e6) / sent;
-      checkCount(label(setup), await storedUsage(servers), (keys + sent) * limits);
-      return { perSecond, microseconds };
-    });
+    const samples = await interleave(
+      title,
+      this.entrants,
+      async ({ setup, worker }) => {
+        await flush(servers);
+        await worker.call('saturate', { keys, inFlight: 256, decisions: keys }, limits);
+        const before = await cpuSeconds(servers);
+        const { sent, perSecond } = await worker.call('saturate', { keys, inFlight, ms }, limits);
+        const microseconds = (((await cpuSeconds(servers)) - before) * 1e6) / sent;
+        checkCount(label(setup), await storedUsage(servers), (keys + sent) * limits);
+        return { perSecond, microseconds };
+      },
+      rounds,
+    );
     return this.entrants.map(({ setup }, index) => ({
       setup,
       perSecond: samples[index]?.map(({ perSecond }) => perSecond) ?? [],

@@ -9,11 +9,9 @@ import type { AppWorker, Framework, Guarded } from '../workers/app.js';
 import type { ClientName } from '../workers/clients.js';
 
 const CONNECTIONS: number = 128;
-/** wrk runs for whole seconds, so there is time for fewer rounds. */
-const ROUNDS: number = 5;
 
 const PEERS: Readonly<Record<Framework, readonly [name: string, ...clients: ClientName[]]>> = {
-  Express: ['express-rate-limit', 'node-redis', 'ioredis, auto-pipelined'],
+  Express: ['express-rate-limit', 'node-redis', 'ioredis'],
   Koa: ['koa-ratelimit', 'ioredis', 'ioredis, auto-pipelined'],
   Fastify: ['@fastify/rate-limit', 'ioredis', 'ioredis, auto-pipelined'],
 };
@@ -39,19 +37,14 @@ async function compare(framework: Framework, server: RedisServer): Promise<{ row
     worker: startWorker<AppWorker>('app', framework, guarded, client, server.url),
   }));
   const [bare = [], ours = [], ...theirs] = await withWorkers(apps, () =>
-    interleave(
-      framework,
-      apps,
-      async ({ guarded, worker }) => {
-        await flush([server]);
-        const { answered, perSecond } = await wrk(program, await worker.call('port'));
-        await worker.call('idle');
-        const stored = await storedUsage([server]);
-        if (guarded !== 'bare') checkCount(`${guarded} on ${framework}`, stored, answered, answered + CONNECTIONS);
-        return perSecond;
-      },
-      ROUNDS,
-    ),
+    interleave(framework, apps, async ({ guarded, worker }) => {
+      await flush([server]);
+      const { answered, perSecond } = await wrk(program, await worker.call('port'));
+      await worker.call('idle');
+      const stored = await storedUsage([server]);
+      if (guarded !== 'bare') checkCount(`${guarded} on ${framework}`, stored, answered, answered + CONNECTIONS);
+      return perSecond;
+    }),
   );
   return {
     row: [framework, spread(bare), spread(ours), spread(highest(theirs)), peer],

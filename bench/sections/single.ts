@@ -3,20 +3,17 @@ import { lowest, ratio, type Series } from '../rounds.js';
 import { withRedis } from '../servers.js';
 import { contest, isOurs, isPeer, KEYS, label, lead, type Result, rates, type Setup, withField } from './field.js';
 
-/** Every client that each peer supports. */
-export const SETUPS: readonly Setup[] = [
+/** Every client that each peer supports. Auto-pipelining slows them all down, as its one row shows. */
+const SETUPS: readonly Setup[] = [
   ['Tallygate', 'ioredis'],
   ['Tallygate', 'node-redis'],
   ['rate-limit-redis', 'node-redis'],
   ['rate-limit-redis', 'ioredis'],
-  ['rate-limit-redis', 'ioredis, auto-pipelined'],
   ['rate-limiter-flexible', 'node-redis'],
   ['rate-limiter-flexible', 'ioredis'],
-  ['rate-limiter-flexible', 'ioredis, auto-pipelined'],
   ['@fastify/rate-limit', 'ioredis'],
   ['@fastify/rate-limit', 'ioredis, auto-pipelined'],
   ['koa-ratelimit', 'ioredis'],
-  ['koa-ratelimit', 'ioredis, auto-pipelined'],
   ['bare INCR', 'node-redis'],
 ];
 
@@ -58,10 +55,10 @@ export function single(): Promise<Section> {
   return withRedis((server) =>
     withField(SETUPS, [server], async (field) =>
       report(
-        await field.race('10,000 keys', KEYS, 256),
-        await field.race('one hot key', 1, 256),
-        await field.race('one call in flight', 1000, 1),
-        await field.race('three limits', KEYS, 256, 3),
+        await field.race('10,000 keys', { keys: KEYS }),
+        await field.race('one hot key', { keys: 1 }),
+        await field.race('one call in flight', { keys: 1000, inFlight: 1 }),
+        await field.race('three limits', { keys: KEYS, limits: 3 }),
       ),
     ),
   );

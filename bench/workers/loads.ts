@@ -1,5 +1,4 @@
 /** The ways in which decisions are sent. */
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Decide } from './subjects.js';
 
 export interface Load {
@@ -46,14 +45,25 @@ export async function saturate(decide: Decide, load: Load): Promise<Sent> {
 }
 
 /** Sends at an even pace. Latency runs from when a decision was due, so a stall counts against all that it delays. */
-export async function pace(decide: Decide, keys: number, perSecond: number, decisions: number): Promise<number[]> {
+export function pace(decide: Decide, keys: number, perSecond: number, decisions: number): Promise<Float64Array> {
   const nextKey = walk(keys);
-  const latencies: Promise<number>[] = [];
+  const latencies = new Float64Array(decisions);
   const start = performance.now();
-  while (latencies.length < decisions) {
-    const due = start + (latencies.length * 1000) / perSecond;
-    if (performance.now() < due) await nextTurn();
-    else latencies.push(decide(nextKey()).then(() => performance.now() - due));
-  }
-  return (await Promise.all(latencies)).sort((a, b) => a - b);
+  const dueAt = (index: number): number => start + (index * 1000) / perSecond;
+  let sent = 0;
+  let answered = 0;
+  return new Promise((resolve, reject) => {
+    function send(due: number): void {
+      decide(nextKey()).then(() => {
+        latencies[answered++] = performance.now() - due;
+        if (answered === decisions) resolve(latencies.sort());
+      }, reject);
+    }
+    // A timer cannot wait for less than a millisecond.
+    function poll(): void {
+      while (sent < decisions && dueAt(sent) <= performance.now()) send(dueAt(sent++));
+      if (sent < decisions) setImmediate(poll);
+    }
+    poll();
+  });
 }

@@ -150,7 +150,8 @@ export function parseAllowance(value: unknown): number {
 /** Most limits have no other fields, and comparing with these takes a fraction of the time of a lookup. */
 function hasOnlyCommonFields(input: Limit): boolean {
   for (const field in input) {
-    if (field !== 'name' && field !== 'limit' && field !== 'window' && field !== 'key' && field !== 'cost') return false;
+    if (field !== 'name' && field !== 'limit' && field !== 'window' && field !== 'key' && field !== 'cost')
+      return false;
   }
   return input?.name !== undefined;
 }
