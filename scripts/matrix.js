@@ -1,4 +1,5 @@
-// Runs the tests that depend on the server on every supported one, then every client on Cluster and Sentinel.
+// Runs the tests that depend on the server on every supported one, then every client on Cluster and Sentinel,
+// the store suite on Cluster, and the alerts and the dashboard on Prometheus.
 //
 //   npm run test:matrix                        all of it
 //   npm run test:matrix -- redis-server=6.2    one server, and no topologies
@@ -31,5 +32,9 @@ function test(server, patterns, flags = []) {
 
 const chosen = process.argv.slice(2);
 for (const server of chosen.length > 0 ? chosen : SERVERS) test(server, ON_EACH_SERVER);
-// Some clients go on reconnecting if they are closed just after a failover.
-if (chosen.length === 0) test(NEWEST, TOPOLOGIES, ['--forceExit']);
+if (chosen.length === 0) {
+  // Some clients go on reconnecting if they are closed just after a failover.
+  test(NEWEST, TOPOLOGIES, ['--forceExit']);
+  process.env.TEST_CLUSTER = '1';
+  test(NEWEST, ['stores/'], ['--testNamePattern=, on Cluster']);
+}

@@ -6,6 +6,8 @@ module.exports = {
   // scripts/matrix.js runs these.
   testPathIgnorePatterns: ['/node_modules/', '<rootDir>/test/matrix/'],
   globalSetup: '<rootDir>/test/support/global-setup.js',
+  // The tests spend much of their time waiting for servers.
+  maxWorkers: '100%',
   testTimeout: 30_000,
   moduleNameMapper: {
     '^tallygate$': '<rootDir>/packages/core/src/index.ts',

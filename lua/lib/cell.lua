@@ -19,24 +19,27 @@ end
 
 local function format(self)
   local text = integer.format(self.value)
-  for _, name in ipairs(FIELDS) do
-    if self[name] then
-      text = text .. ' ' .. name .. '=' .. integer.format(self[name])
-    end
+  for index = 1, #FIELDS do
+    local name = FIELDS[index]
+    text = self[name] and string.format('%s %s=%d', text, name, self[name]) or text
   end
   return text
 end
 
+-- Whatever is read loosely here is refused unless writing it again gives the same text.
 local function parse(key, text)
-  local self = { key = key, found = true, value = integer.parse(text) }
-  if self.value or #text > 256 then
-    return self.value and self
+  local value = integer.parse(text)
+  if value or #text > 256 then
+    return value and { key = key, found = true, value = value }
   end
-  self.value = integer.parse(string.match(text, '^%S*'))
-  for _, name in ipairs(FIELDS) do
-    self[name] = integer.parse(string.match(text, ' ' .. name .. '=(%d+)') or '')
+  local fields = { value = integer.parse(string.match(text, '^%S*')) }
+  for name, digits in string.gmatch(text, ' (%a+)=(%d+)') do
+    fields[name] = tonumber(digits) <= integer.MAX and tonumber(digits) or nil
   end
-  return self.value and format(self) == text and not self.held == not self.heldUntil and self
+  if fields.value and format(fields) == text and not fields.held == not fields.heldUntil then
+    fields.key, fields.found = key, true
+    return fields
+  end
 end
 
 -- `expiresAt` repeats the key's TTL, so that it follows an injected clock too.

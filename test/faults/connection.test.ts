@@ -95,6 +95,11 @@ describe('credentials', () => {
     'redis://app:hunter2/x@127.0.0.1',
     'redis://app:hunter2%@127.0.0.1',
     'app:hunter2',
+    'redis://',
+    'redis:///0',
+    'redis://:hunter2@',
+    'redis://127.0.0.1:1#hunter2@127.0.0.1',
+    'redis://127.0.0.1:1?hunter2@127.0.0.1',
   ])('the bad URL %s is refused without being repeated', (redis) => {
     expect(() => createLimiter({ redis })).toThrow(/^redis is not a valid URL(?!.*hunter2)/);
   });

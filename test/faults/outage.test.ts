@@ -112,6 +112,7 @@ describe('a refusal by Redis is a store error that names its cause', () => {
     await server.admin.call(...harm.split(' '));
     expect(await limiter.consume(api)).toMatchObject({ reason: 'store-error' });
     expect(limiter.errors).toMatchObject([{ code: 'STORE_UNAVAILABLE', message: expect.stringContaining(cause) }]);
+    expect(limiter.errors[0].message).not.toContain('default');
     await server.admin.call(...mend.split(' '));
     expect((await limiter.consume(api)).limits[0].used).toBe(2);
   });

@@ -95,10 +95,6 @@ function targetOf({ redis, prefix = 'tg', timeout = '5s' }: Values, env: NodeJS.
     throw misuse('no server was given: add --redis redis://host:port, or set REDIS_URL');
   }
   const url = new URL(parseUrl(redis ?? (env.REDIS_URL as string)));
-  // The client would take no host for localhost, and the start of a password with # or ? in it for the port.
-  if (url.hostname === '' || url.hash !== '' || url.search !== '') {
-    throw misuse('the Redis URL needs a host, and a # or ? in its password must be written %23 or %3F');
-  }
   return { url, prefix: parsePrefix(prefix), timeoutMs: parseDuration('--timeout', timeout, HOUR) };
 }
 

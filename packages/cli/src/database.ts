@@ -5,7 +5,7 @@ import { TallygateError } from '../../core/src/index.js';
 import { formatDuration } from '../../core/src/model/duration.js';
 import { messageOf, quote } from '../../core/src/model/errors.js';
 import type { RedisClient } from '../../core/src/redis/clients.js';
-import { unavailable } from '../../core/src/redis/failures.js';
+import { unavailable, withoutCredentials } from '../../core/src/redis/failures.js';
 import { keyHead } from '../../core/src/redis/keys.js';
 import { misuse } from './command.js';
 import { label, plural } from './format.js';
@@ -38,16 +38,11 @@ export function isForbidden(error: unknown): boolean {
   return /NOPERM|ACL failure|user executing the script|unknown (sub)?command|not allowed/i.test(messageOf(error));
 }
 
-/** Redis names the user whom it refuses, which is half of the credentials. */
-export function withoutUser(message: string): string {
-  return message.replace(/\bUser \S+ has/, 'this user has');
-}
-
 function failure(what: string, error: unknown): TallygateError {
   if (error instanceof TallygateError) return error;
-  const refusal = /^NOPERM .*|^ERR ACL failure.*?(?= script: \w{40}|$)/.exec(messageOf(error))?.[0];
+  const refusal = /^NOPERM .*|^ERR ACL failure.*?(?= script: \w{40}|$)/.exec(withoutCredentials(error))?.[0];
   if (!refusal) return unavailable(what, error);
-  return unavailable(`${what}: ${quote(withoutUser(refusal))}; docs/cli.md lists the permissions that it needs`);
+  return unavailable(`${what}: ${quote(refusal)}; docs/cli.md lists the permissions that it needs`);
 }
 
 /** Gives the client's promise a deadline, and its error a message that is safe to print. */

@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { createLimiter, type Limiter, TallygateError } from '../../../core/src/index.js';
 import { SECOND } from '../../../core/src/model/duration.js';
 import { receiptKey } from '../../../core/src/redis/keys.js';
-import { type Database, type Server, withoutUser } from '../database.js';
+import type { Database, Server } from '../database.js';
 import { roughly } from '../format.js';
 import { readTime } from '../read.js';
 import { type Finding, fail, ok, warn } from './finding.js';
@@ -47,7 +47,7 @@ export async function script(server: Server, database: Database): Promise<Findin
     return ok('charged, reserved, settled and reset a trial key');
   } catch (error) {
     if (!(error instanceof TallygateError)) throw error;
-    return fail(withoutUser(error.message), 'Mend this first: an app that connects as this user cannot decide.');
+    return fail(error.message, 'Mend this first: an app that connects as this user cannot decide.');
   }
 }
 

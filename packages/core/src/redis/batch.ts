@@ -18,10 +18,8 @@ export interface Entry {
   lagMs: number;
 }
 
-/** At this weight, that of 64 plain operations, a call is closed, so that it never holds Redis for long. */
-const MAX_WEIGHT: number = 128;
-/** A folded copy costs Redis nothing, but sending the first copies early lets it work while Node makes the rest. */
-const COPY_WEIGHT: number = 1;
+/** At this weight a call is closed, so that it never holds Redis for long. */
+const MAX_WEIGHT: number = 64;
 /** Folded costs must add up exactly. */
 export const MAX_FOLDED_COST: number = 2 ** 32;
 
@@ -53,9 +51,9 @@ export function sameShape(a: Job, b: Job): boolean {
 }
 
 /** Roughly how long the script takes over a job. Anything but a plain fixed window takes its longer route. */
-function weightOf({ operations, ticket }: Job): number {
-  let weight = ticket || operations.length === 0 ? 4 : 0;
-  for (const { policy } of operations) weight += policy.plain && !ticket ? 2 : 4;
+function weightOf({ operations, ticket, once }: Job): number {
+  let weight = once ? 2 : 0;
+  for (const { policy } of operations) weight += policy.plain && !ticket ? 1 : 2;
   return weight;
 }
 
@@ -97,7 +95,6 @@ export class Batch {
       if (index > 0 && this.#latest && this.#latest.get(tag) !== entry) return false;
     }
     entry.waiters.push(waiter);
-    this.#weight += COPY_WEIGHT;
     return true;
   }
 

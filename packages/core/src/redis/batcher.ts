@@ -24,15 +24,12 @@ export class Batcher implements CallOwner {
     return new Promise((resolve, reject) => {
       const waiter = { operations: job.operations, resolve, reject };
       const batch = this.#batchFor(slot, job.deadline);
-      if (!batch.fold(job, waiter)) batch.add(createEntry(job, waiter));
-      if (batch.full) this.#send(batch);
+      if (!batch.fold(job, waiter)) this.#add(batch, createEntry(job, waiter));
     });
   }
 
   resubmit(entry: Entry, slot: number, deadline: number): void {
-    const batch = this.#batchFor(slot, deadline);
-    batch.add(entry);
-    if (batch.full) this.#send(batch);
+    this.#add(this.#batchFor(slot, deadline), entry);
   }
 
   finished(): void {
@@ -59,6 +56,11 @@ export class Batcher implements CallOwner {
       this.#batches.set(id, batch);
     }
     return batch;
+  }
+
+  #add(batch: Batch, entry: Entry): void {
+    batch.add(entry);
+    if (batch.full) this.#send(batch);
   }
 
   readonly #endTurn = (): void => {

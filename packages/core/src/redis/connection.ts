@@ -9,7 +9,9 @@ const RECONNECT_AT_MOST_EVERY_MS: number = 1000;
 /** The URL may hold a password, so no message repeats it. */
 export function parseUrl(text: string): string {
   const url = text.trim();
-  if (/^rediss?:\/\/[^/]*(\/\d*)?$/i.test(url) && URL.canParse(url) && !/%(?![\da-f]{2})/i.test(url)) return url;
+  // The client would take no host for localhost, and the start of a password with # or ? in it for the port.
+  const wellFormed = /^rediss?:\/\/[^/#?]+(\/\d*)?$/i.test(url) && !/%(?![\da-f]{2})/i.test(url);
+  if (wellFormed && URL.canParse(url)) return url;
   const problem = url === '' ? 'is empty' : 'is not a valid URL';
   throw new TallygateError(
     'INVALID_OPTION',

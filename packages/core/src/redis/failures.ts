@@ -25,10 +25,17 @@ export function isReadOnly(error: unknown): boolean {
   return /\bREADONLY\b/.test(messageOf(error));
 }
 
+/** Redis and its clients repeat URLs, the arguments of a command and the name of a user whom they refuse. */
+export function withoutCredentials(error: unknown): string {
+  return messageOf(error)
+    .replace(/(\w+:\/\/)\S*@|(with args beginning with).*/g, '$1$2')
+    .replace(/\bUser \S+ has/, 'this user has');
+}
+
 /** The client's error is quoted, not attached: it may carry the command that failed, and AUTH holds a password. */
 export function unavailable(summary: string, cause?: unknown): TallygateError {
   if (cause === undefined) return new TallygateError('STORE_UNAVAILABLE', summary);
-  const text = messageOf(cause).replace(/(\w+:\/\/)\S*@|(with args beginning with).*/g, '$1$2');
+  const text = withoutCredentials(cause);
   const advice = ADVICE.find(([pattern]) => pattern.test(text))?.[1];
   return new TallygateError(
     'STORE_UNAVAILABLE',
