@@ -9,7 +9,8 @@ export function after<Value, Result>(
   value: Eventually<Value>,
   next: (value: Value) => Eventually<Result>,
 ): Eventually<Result> {
-  return isPending(value) ? value.then(next) : next(value);
+  // The `then` of a bare thenable may return nothing, which would pass for a result.
+  return isPending(value) ? Promise.resolve(value).then(next) : next(value);
 }
 
 /** Maps `items`, and waits only if some result is pending. */
