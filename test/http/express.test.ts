@@ -50,18 +50,20 @@ describe.each([
     expect(await statuses(2, () => client.get('/v1'))).toEqual([200, 429]);
   });
 
-  test('a request that was answered while it was being decided raises no error, and frees its slot', async () => {
+  test('a request that was answered while it was being decided raises no error, frees its slot and starts no work', async () => {
     const limiter = limiters();
     const slots = { name: 'slots', limit: 1, algorithm: 'concurrency', hold: '1m', key: 'k' };
     const timeOut = async ({ res }) => void res.status(504).end();
     const [errors, decisions] = [[], []];
     limiter.on('decision', ({ allowed }) => decisions.push(allowed));
-    const app = express().use(rateLimit({ limiter, limits: [api, slots], skip: timeOut }), () => undefined);
+    const handler = jest.fn();
+    const app = express().use(rateLimit({ limiter, limits: [api, slots], skip: timeOut }), handler);
     const client = clientOf(await listen(app.use((error, _req, _res, _next) => errors.push(error))));
     expect(await statuses(2, () => client.get())).toEqual([504, 504]);
     await until(() => decisions, [true, false]);
     expect((await limiter.peek(slots)).allowed).toBe(true);
     expect(errors).toEqual([]);
+    expect(handler).not.toHaveBeenCalled();
   });
 
   test('a decorated handler that rejects reaches the error handler, and is refunded', async () => {

@@ -1,7 +1,7 @@
 import Fastify from 'fastify';
 import { Quota, quota, rateLimit } from 'tallygate/fastify';
 import { createClock, useLimiters } from '../support/stores';
-import { statuses, useClients } from './support/client';
+import { heldHandler, statuses, until, useClients } from './support/client';
 
 const api = { name: 'api', limit: 1, window: '1m' };
 const clientOf = useClients();
@@ -100,6 +100,33 @@ describe('route config', () => {
     const client = await start(app.get('/', { config: { quota: api } }, ok));
     expect((await client.get().expect(500)).body).toEqual(invalid('await app.register(rateLimit)'));
   });
+
+  test("another limiter's config.rateLimit fails too if it was declared that early", async () => {
+    const app = Fastify();
+    app.register(rateLimit, { limiter: limiters() });
+    const client = await start(app.get('/', { config: { rateLimit: { max: 1 } } }, ok));
+    expect((await client.get().expect(500)).body).toEqual(invalid('use config.quota'));
+  });
+
+  test("a quota outside the plugin's scope fails, wherever it is declared, and other routes there pass", async () => {
+    const limited = { config: { quota: api } };
+    const app = Fastify().get('/root', limited, ok).get('/open', ok);
+    app.register(async (scope) => void scope.get('/before', limited, ok));
+    app.register(async (outer) => {
+      outer.register(async (scope) => void (await withPlugin({}, scope)).app.get('/inside', limited, ok));
+    });
+    app.register(async (scope) => void scope.get('/after', limited, ok));
+    const client = await start(app);
+    for (const path of ['/root', '/before', '/after']) {
+      expect((await client.get(path).expect(500)).body).toEqual(invalid('in this scope or one around it'));
+    }
+    expect(await statuses(['/open', '/inside', '/inside'], client.get)).toEqual([200, 200, 429]);
+  });
+
+  test.each(['quota', 'rateLimit'])('%s beside config, where Fastify would ignore it, throws', async (field) => {
+    const { app } = await withPlugin();
+    expect(() => app.get('/', { [field]: api }, ok)).toThrow(invalid(`{ config: { ${field} } }`));
+  });
 });
 
 test('the plugin limits its own scope, where its defaults come before those of an outer one', async () => {
@@ -111,6 +138,22 @@ test('the plugin limits its own scope, where its defaults come before those of a
   });
   expect(await statuses(['/', '/', '/open'], (await start(app)).get)).toEqual([200, 429, 200]);
   expect((await limiter.peek({ ...api, name: 'route', key: 'inner' })).limits[0].used).toBe(1);
+});
+
+test.each([
+  ['a Response', () => new Response('text', { status: 201 }), 201],
+  ['a web stream', () => new Response('text').body, 200],
+])('%s for a client that has hung up is an outcome', async (_what, answer, status) => {
+  const { handler, abandon } = heldHandler();
+  const seen = [];
+  const { app } = await withPlugin({ ...api, refundIf: (each) => void seen.push(each) });
+  const client = await start(app.post('/', (_request, reply) => handler({ raw: reply.raw })));
+  (await abandon(client, '/')).answer(answer());
+  await until(() => seen, [status]);
+});
+
+test('calling the plugin, as in Express, says how to register it', async () => {
+  await expect(rateLimit(api)).rejects.toEqual(invalid('app.register(rateLimit, options)'));
 });
 
 test('@Quota waits for a handler that replies later, and stops a refused one under a slow onSend', async () => {

@@ -135,3 +135,19 @@ describeFrameworksAndStores('headers', ({ serve, serveQuota, makeLimiter }) => {
     await client.post().expect(200);
   });
 });
+
+describeFrameworks('a reset time', ({ serve, makeLimiter }) => {
+  test('of an earlier limit goes when a tighter one has none', async () => {
+    const { limiter } = makeLimiter();
+    const rateLimit = { limiter, name: 'api', limit: 9, window: '1m', headers: ['draft-6', 'legacy'] };
+    const quota = { counter: limiter.counter({ name: 'stock', lower: 0, upper: 5 }) };
+    const client = await serve({ rateLimit, routes: { 'GET /': { quota } } });
+    expect(limitHeaders(await client.get().expect(429))).toEqual({
+      'ratelimit-policy': '9;w=60, 5',
+      'ratelimit-limit': '5',
+      'ratelimit-remaining': '0',
+      'x-ratelimit-limit': '5',
+      'x-ratelimit-remaining': '0',
+    });
+  });
+});

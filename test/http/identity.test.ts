@@ -67,6 +67,11 @@ describeFrameworks('who pays', ({ serve, makeLimiter }) => {
     expect((await limiter.peek({ ...api, key: ipKey('127.0.0.1') })).limits[0].used).toBe(1);
   });
 
+  test('a user whose id is an object fails, and says where the id came from', async () => {
+    const { body } = await (await serveApi()).as('{"id":{"oid":1}}').expect(500);
+    expect(body).toEqual({ code: 'INVALID_KEY', message: expect.stringContaining("the signed-in user's id") });
+  });
+
   test('X-Forwarded-For counts for nothing when no proxy is trusted', async () => {
     const { from, warnings } = await serveApi();
     expect(await statuses(['192.0.2.1', '192.0.2.2'], from)).toEqual([200, 429]);
@@ -86,6 +91,16 @@ describeFrameworks('who pays', ({ serve, makeLimiter }) => {
     expect(warnings).toEqual([]);
     await statuses(['192.0.2.1', '192.0.2.2'], from);
     expect(warnings).toEqual([{ code: 'TRUST_PROXY', message: expect.stringContaining('X-Forwarded-For') }]);
+  });
+
+  test.each([
+    ['ipKey', ({ ip }) => ipKey(ip)],
+    ['a list with ipKey in it', ({ ip }) => ['login', ipKey(ip)]],
+    ['the bare address', ({ ip }) => ip],
+  ])('trusting every proxy gets the warning when key gives %s', async (_what, key) => {
+    const { from, warnings } = await serveApi({ key }, true);
+    await statuses(['2001:db8::1', '192.0.2.2'], from);
+    expect(warnings.map(({ code }) => code)).toEqual(['TRUST_PROXY']);
   });
 
   test('ports and the rest of an IPv6 network are one client, and mapped addresses are not', async () => {

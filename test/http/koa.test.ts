@@ -46,6 +46,32 @@ describe.each([
     await until(async () => (await limiter.peek(slots)).allowed, true);
   });
 
+  test.each([
+    ['an error that outer middleware answers', (call) => call.fail(new Error('declined')), 402],
+    ['a result that outer middleware turns down', (call) => call.answer(), 403],
+  ])('after a hang-up, refundIf sees the status of %s', async (_what, end, status) => {
+    const { handler, abandon } = heldHandler();
+    const seen = [];
+    const answer = async (ctx, next) => {
+      ctx.status = await next().then(
+        () => 403,
+        () => 402,
+      );
+    };
+    const limit = rateLimit({ ...api, limiter: limiters(), refundIf: (each) => void seen.push(each) });
+    end(await abandon(await serve(answer, limit, (ctx) => handler({ raw: ctx.res })), '/'));
+    await until(() => seen.length, 1);
+    expect(seen).toEqual([status]);
+  });
+
+  test('after a hang-up, refundIf sees 500 for an error that nothing catches', async () => {
+    const { handler, abandon } = heldHandler();
+    const seen = [];
+    const limit = rateLimit({ ...api, limiter: limiters(), refundIf: (each) => void seen.push(each) });
+    (await abandon(await serve(limit, (ctx) => handler({ raw: ctx.res })), '/')).fail(new Error('failed'));
+    await until(() => seen, [500]);
+  });
+
   test('a handler that responds by itself keeps its slot until it ends the response', async () => {
     const limiter = limiters();
     const { handler, abandon } = heldHandler();

@@ -152,6 +152,23 @@ test('a misplaced decorator or a bad async set-up throws at once', () => {
   expect(() => TallygateModule.forRootAsync({})).toThrow(invalid('useFactory undefined'));
 });
 
+test('@Quota on a provider, which no interceptor runs for, stops the app from starting', async () => {
+  class Mailer {
+    @Quota(api)
+    send() {}
+  }
+  @Quota(api)
+  @Controller()
+  class Both {}
+  const start = (metadata) =>
+    NestFactory.createApplicationContext(
+      { module: class App {}, imports: [TallygateModule.forRoot(api)], ...metadata },
+      { logger: false, abortOnError: false },
+    );
+  await expect(start({ providers: [Mailer] })).rejects.toEqual(invalid('@Quota on the provider "Mailer"'));
+  await (await start({ providers: [Both], controllers: [Both] })).close();
+});
+
 test('the module loads in an app that serves no HTTP', async () => {
   const app = await NestFactory.createApplicationContext(TallygateModule.forRoot(api), {
     logger: false,

@@ -1,3 +1,5 @@
+import { IncomingMessage } from 'node:http';
+import { Socket } from 'node:net';
 import { createLimiter } from 'tallygate';
 import * as forExpress from 'tallygate/express';
 import { limitHeaders, statuses } from './support/client';
@@ -38,8 +40,18 @@ describe('bad options throw at mount', () => {
     [{ ...api, idempotencyKey: 'Idempotency-Key' }, 'give a function'],
     [{ limiter, refundIf: () => true }, 'does nothing without a limit'],
     [undefined, 'give an object'],
+    [{ limiter, limits: undefined }, 'limits undefined'],
+    [new IncomingMessage(new Socket()), 'write rateLimit({ ... })'],
+    [Promise.resolve(api), 'await it'],
+    [Object.create({ limit: -1, window: '1m' }), 'limit -1'],
   ])('case %# names the cause', (options, text) => {
     expect(() => forExpress.rateLimit(options)).toThrow(coded('INVALID_OPTION', text));
+  });
+
+  test('a URL in place of a limiter is not repeated', () => {
+    expect(() => forExpress.rateLimit({ ...api, limiter: 'redis://:secret@127.0.0.1' })).toThrow(
+      new Error('limiter is text: for a URL, give createLimiter({ redis: url })'),
+    );
   });
 
   test('a fixed key or cost is checked too', () => {
@@ -134,6 +146,13 @@ describeFrameworks('options', ({ serve, serveQuota, makeLimiter }) => {
     expect(limitHeaders(await client.post('/?skip=all').expect(200))).toEqual({});
     await client.post('/?skip=one').expect(200).expect('ratelimit', '"other";r=0;t=60');
     expect(key).not.toHaveBeenCalled();
+  });
+
+  test('a callback may yield a bare thenable, which is run once', async () => {
+    const then = jest.fn((resolve) => void setImmediate(resolve, 'k'));
+    const { client } = await serveQuota({ key: () => ({ then }), limits: [api, { ...api, name: 'other' }] });
+    expect(await statuses(2, () => client.post())).toEqual([200, 429]);
+    expect(then).toHaveBeenCalledTimes(2);
   });
 
   test('a callback that throws, whatever it throws, stops the request', async () => {

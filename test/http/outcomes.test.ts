@@ -1,4 +1,5 @@
 import { PassThrough } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
 import { times } from '../support/stores';
 import { heldHandler, statuses, tally, until } from './support/client';
 import { describeFrameworksAndStores } from './support/suite';
@@ -86,6 +87,16 @@ describeFrameworksAndStores('refundIf', ({ serveQuota }) => {
     // What an error handler does when the broken pipe reaches it.
     Object.assign(raw, { statusCode: 500 }).end();
     expect(refundIf.mock.calls.map(([status]) => status)).toEqual([200]);
+    expect(await usageOf(limiter, coupons)()).toBe(1);
+  });
+
+  test('nor is a generated stream that begins after its client hung up', async () => {
+    const { handler, abandon } = heldHandler();
+    const refundIf = jest.fn(onFailure);
+    const { client, limiter } = await serveQuota({ ...coupons, refundIf }, handler);
+    const { raw, fail } = await abandon(client, '/');
+    fail(await pipeline(['first', 'second'], raw).then(undefined, (error) => error));
+    await until(() => refundIf.mock.calls.length, 1);
     expect(await usageOf(limiter, coupons)()).toBe(1);
   });
 });
@@ -182,6 +193,13 @@ describeFrameworksAndStores('a concurrency limit', ({ serveQuota }) => {
     plain.answer();
     await until(usageOf(limiter, slots), 1);
     streamed.answer({ body: endlessBody() });
+    await until(usageOf(limiter, slots), 0);
+  });
+
+  test('frees the slot of a stream that is written by hand after its client left', async () => {
+    const { handler, abandon } = heldHandler();
+    const { client, limiter } = await serveQuota(slots, handler);
+    (await abandon(client, '/')).raw.writeHead(200).write('data: first\n\n');
     await until(usageOf(limiter, slots), 0);
   });
 

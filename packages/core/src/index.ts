@@ -1,5 +1,6 @@
 export { ipKey } from './http/address.js';
 export type { HandlerDecorator } from './http/decorator.js';
+export type { RouteCounter, RouteLimit } from './http/options.js';
 export type { Counter, CounterLimit, CounterResult } from './limiter/counter.js';
 export type { CounterEvent, LimiterEvents } from './limiter/events.js';
 export { createLimiter, type Limiter, type Limits } from './limiter/limiter.js';

@@ -3,7 +3,7 @@ import type { Adapter } from '../../core/src/http/adapter.js';
 import { believesAnyone } from '../../core/src/http/address.js';
 import type { Decision } from '../../core/src/model/decision.js';
 
-export type OnRefused = (req: Request, res: Response, decision: Decision) => unknown;
+type OnRefused = (req: Request, res: Response, decision: Decision) => unknown;
 
 export const adapter: Adapter<Request, Response> = {
   users(req) {
@@ -18,6 +18,7 @@ export const adapter: Adapter<Request, Response> = {
   },
   raw: (res) => res,
   setHeader: (res, name, value) => res.setHeader(name, value),
+  removeHeader: (res, name) => res.removeHeader(name),
   setStatus: (res, status) => res.status(status),
   send: (res, body) => res.end(body),
   refuse: (onRefused: OnRefused, req, res, decision) => onRefused(req, res, decision),

@@ -1,9 +1,10 @@
 import type { NextFunction, Request, Response } from 'express';
 import { decorateHandler, type HandlerDecorator } from '../../core/src/http/decorator.js';
-import { asError, checkThen, Guard } from '../../core/src/http/guard.js';
+import { Guard } from '../../core/src/http/guard.js';
+import { asError, checkThen } from '../../core/src/http/next.js';
 import type { GuardOptions } from '../../core/src/http/options.js';
-import type { Decision } from '../../core/src/model/decision.js';
-import { adapter, type OnRefused } from './adapter.js';
+import type { Decision } from '../../core/src/index.js';
+import { adapter } from './adapter.js';
 
 export { ipKey } from '../../core/src/http/address.js';
 
@@ -17,7 +18,10 @@ declare global {
 }
 
 /** The options of `rateLimit`, `quota` and `@Quota`. */
-export type RateLimitOptions<Req = Request> = GuardOptions<Req, OnRefused>;
+export type RateLimitOptions<Req = Request> = GuardOptions<
+  Req,
+  (req: Request, res: Response, decision: Decision) => unknown
+>;
 
 /** Fits any route, and leaves the types of its parameters and query to the handler behind it. */
 type Middleware = <Params, Query>(

@@ -2,7 +2,7 @@ import type { Context } from 'koa';
 import type { Adapter } from '../../core/src/http/adapter.js';
 import type { Decision } from '../../core/src/model/decision.js';
 
-export type OnRefused = (ctx: Context, decision: Decision) => unknown;
+type OnRefused = (ctx: Context, decision: Decision) => unknown;
 
 const OUR_HEADERS: RegExp = /^(x-)?ratelimit|^retry-after$/;
 
@@ -29,6 +29,7 @@ export const adapter: Adapter<Context, Context> = {
   },
   raw: (ctx) => ctx.res,
   setHeader: (ctx, name, value) => ctx.res.setHeader(name, value),
+  removeHeader: (ctx, name) => ctx.res.removeHeader(name),
   setStatus(ctx, status) {
     ctx.status = status;
   },

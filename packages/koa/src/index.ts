@@ -1,10 +1,11 @@
 import type { Context, Middleware, Next } from 'koa';
 import { decorateHandler, type HandlerDecorator } from '../../core/src/http/decorator.js';
-import { asError, Guard } from '../../core/src/http/guard.js';
+import { Guard } from '../../core/src/http/guard.js';
+import { asError } from '../../core/src/http/next.js';
 import type { GuardOptions } from '../../core/src/http/options.js';
 import { visitOf } from '../../core/src/http/visit.js';
-import type { Decision } from '../../core/src/model/decision.js';
-import { adapter, type OnRefused } from './adapter.js';
+import type { Decision } from '../../core/src/index.js';
+import { adapter } from './adapter.js';
 
 export { ipKey } from '../../core/src/http/address.js';
 
@@ -16,14 +17,22 @@ declare module 'koa' {
 }
 
 /** The options of `rateLimit`, `quota` and `@Quota`. */
-export type RateLimitOptions<Ctx = Context> = GuardOptions<Ctx, OnRefused>;
+export type RateLimitOptions<Ctx = Context> = GuardOptions<Ctx, (ctx: Context, decision: Decision) => unknown>;
 
-/** Koa never ends the response of a client that hangs up, so the handler's outcome is told from here. */
-function tellOutcome(ctx: Context, status: number): void {
-  for (const finish of visitOf(ctx).finishes) {
-    if (ctx.writable) ctx.res.once('close', () => finish(status));
-    else finish(status);
-  }
+/**
+ * Koa never ends the response of a client that hangs up, so the outcome is told from here. It waits a turn, in which
+ * outer middleware, such as an error handler, may give another answer than `assumed`.
+ */
+function tellOutcome(ctx: Context, assumed: number): void {
+  const { finishes } = visitOf(ctx);
+  if (finishes.length === 0) return;
+  const { status, body } = ctx;
+  const tell = (): void => {
+    const outcome = ctx.status === status && ctx.body === body ? assumed : ctx.status;
+    for (const finish of finishes) finish(outcome);
+  };
+  if (ctx.writable) ctx.res.once('close', tell);
+  else setImmediate(tell);
 }
 
 async function run(guard: Guard<Context, Context>, ctx: Context, proceed: () => unknown): Promise<unknown> {

@@ -25,8 +25,10 @@ export const adapter: Adapter<object, object> = {
   expose: (request, decision) => platformOf(request).expose(request, decision),
   raw: (response) => platformOf(response).raw(response),
   setHeader: (response, name, value) => platformOf(response).setHeader(response, name, value),
+  removeHeader: (response, name) => platformOf(response).removeHeader(response, name),
   setStatus: (response, status) => platformOf(response).setStatus(response, status),
   send: (response, body) => platformOf(response).send(response, body),
+  follow: (response, finish) => platformOf(response).follow?.(response, finish),
   raise(problem) {
     throw new Refusal(problem);
   },

@@ -1,12 +1,19 @@
 import { type DynamicModule, type FactoryProvider, SetMetadata, UseInterceptors } from '@nestjs/common';
-import { APP_INTERCEPTOR, ApplicationConfig, HttpAdapterHost } from '@nestjs/core';
+import { APP_INTERCEPTOR, ApplicationConfig, HttpAdapterHost, ModulesContainer } from '@nestjs/core';
 import { Guard } from '../../core/src/http/guard.js';
 import type { GuardOptions } from '../../core/src/http/options.js';
-import type { Decision } from '../../core/src/model/decision.js';
+import type { Decision } from '../../core/src/index.js';
 import { invalid } from '../../core/src/model/errors.js';
 import { checkFields } from '../../core/src/model/input.js';
 import { adapter, RefusalFilter } from './adapter.js';
-import { appInterceptor, limitUnknownPaths, quotaInterceptor, SKIP } from './interceptors.js';
+import {
+  appInterceptor,
+  checkProviders,
+  HAS_QUOTA,
+  limitUnknownPaths,
+  quotaInterceptor,
+  SKIP,
+} from './interceptors.js';
 
 export { ipKey } from '../../core/src/http/address.js';
 
@@ -44,13 +51,16 @@ export class TallygateModule {
     if (typeof useFactory !== 'function') throw invalid('useFactory', useFactory, 'is not valid: give a function');
     const interceptor: FactoryProvider = {
       provide: APP_INTERCEPTOR,
-      inject: [OPTIONS, HttpAdapterHost, ApplicationConfig],
-      useFactory(given: RateLimitOptions, host: HttpAdapterHost, config: ApplicationConfig) {
+      inject: [OPTIONS, HttpAdapterHost, ApplicationConfig, ModulesContainer],
+      useFactory(given: RateLimitOptions, host: HttpAdapterHost, config: ApplicationConfig, modules: ModulesContainer) {
         const guard = new Guard(adapter, 'rateLimit', given);
         // Nest tries the filter that was added last first. Unlike an APP_FILTER, this comes before all of the app's.
         config.addGlobalFilter(new RefusalFilter());
-        // A testing module gets its server only after its providers are made, and a microservice never does.
-        const onModuleInit = (): void => void (host.httpAdapter && limitUnknownPaths(guard, host.httpAdapter));
+        function onModuleInit(): void {
+          checkProviders(modules);
+          // A testing module gets its server only after its providers are made, and a microservice never does.
+          if (host.httpAdapter) limitUnknownPaths(guard, host.httpAdapter);
+        }
         return { ...appInterceptor(guard), onModuleInit };
       },
     };
@@ -67,6 +77,7 @@ export function Quota<Request = Platform, Response = Platform>(
     if (name !== undefined && typeof descriptor?.value !== 'function') {
       throw invalid('@Quota on', name, 'is not valid: put it on a controller or on one of its methods');
     }
+    SetMetadata(HAS_QUOTA, true)(name === undefined ? (target as () => void) : target.constructor);
     UseInterceptors(quotaInterceptor(guard, name === undefined))(
       target,
       name as string,

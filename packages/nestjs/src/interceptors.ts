@@ -1,7 +1,7 @@
 /** Interceptors, because Nest runs them after every guard: global, controller and method. */
 import { finished } from 'node:stream/promises';
 import { type CallHandler, type ExecutionContext, HttpException, type NestInterceptor } from '@nestjs/common';
-import type { AbstractHttpAdapter } from '@nestjs/core';
+import type { AbstractHttpAdapter, ModulesContainer } from '@nestjs/core';
 import type { Observable } from 'rxjs';
 import type { Guard } from '../../core/src/http/guard.js';
 import { invalid } from '../../core/src/model/errors.js';
@@ -12,10 +12,29 @@ type NestGuard = Guard<object, object>;
 /** The metadata key of `@SkipRateLimit`. */
 export const SKIP: string = 'tallygate:skip';
 
-function skips(target: object): boolean {
+/** The metadata key of a class with a `@Quota` on it, or on one of its methods. */
+export const HAS_QUOTA: string = 'tallygate:quota';
+
+function isMarked(key: string, target: object): boolean {
   return (
-    (Reflect as unknown as { getMetadata(key: string, target: object): unknown }).getMetadata(SKIP, target) === true
+    (Reflect as unknown as { getMetadata(key: string, target: object): unknown }).getMetadata(key, target) === true
   );
+}
+
+const skips = (target: object): boolean => isMarked(SKIP, target);
+
+/** Nest runs no interceptor for a call to a service, so a quota there would limit nothing. */
+export function checkProviders(container: ModulesContainer): void {
+  const modules = [...container.values()];
+  const controllers = new Set<unknown>(modules.flatMap((module) => [...module.controllers.keys()]));
+  for (const { metatype } of modules.flatMap((module) => [...module.providers.values()])) {
+    if (!metatype || !isMarked(HAS_QUOTA, metatype) || controllers.has(metatype)) continue;
+    throw invalid(
+      '@Quota on the provider',
+      metatype.name,
+      'would never run: move it to a controller, or call limiter.consume',
+    );
+  }
 }
 
 async function run(guard: NestGuard, context: ExecutionContext, next: CallHandler): Promise<Observable<unknown>> {

@@ -10,6 +10,9 @@ const perHost: RateLimitOptions = {
   onRefused: (_req, res, decision) => res.send(decision.reason),
 };
 
+// Exported, so that its inferred type must be written out.
+export const parts = () => [Quota(perHost), quota(perHost)];
+
 class Orders {
   @Quota({ name: 'orders', limit: 1, window: 'year', key: (req) => req.params.sku })
   create(req: Request, res: Response): void {

@@ -10,6 +10,9 @@ const perHost: RateLimitOptions = {
   onRefused: (_request, reply, decision) => reply.send(decision.reason),
 };
 
+// Exported, so that its inferred type must be written out.
+export const parts = () => [quota(perHost), { ...perHost }];
+
 interface Order {
   Params: { sku: string };
 }

@@ -12,6 +12,9 @@ const perHost: RateLimitOptions = {
   },
 };
 
+// Exported, so that its inferred type must be written out.
+export const parts = () => [Quota(perHost), rateLimit(perHost), { ...perHost }];
+
 class Orders {
   @Quota({ name: 'orders', limit: 1, window: 'year', key: (ctx) => ctx.path })
   create(ctx: Context): void {

@@ -1,5 +1,6 @@
 import type { ServerResponse } from 'node:http';
 import type { Decision } from '../model/decision.js';
+import type { Finish } from './outcome.js';
 import type { Problem } from './problems.js';
 
 /** How to read one framework's request and write its response. */
@@ -13,8 +14,11 @@ export interface Adapter<Request extends object, Response> {
   expose(request: Request, decision: Decision): void;
   raw(response: Response): ServerResponse;
   setHeader(response: Response, name: string, value: string): void;
+  removeHeader(response: Response, name: string): void;
   setStatus(response: Response, status: number): void;
   send(response: Response, body: string): void;
+  /** For a framework that may drop an answer without touching the raw response: calls `finish` with its status. */
+  follow?(response: Response, finish: Finish): void;
   /** For a framework that answers through exceptions: throws one, which is later answered with `sendProblem`. */
   raise?(problem: Problem): never;
   /** Calls the user's `onRefused` with the arguments that suit the framework. */

@@ -1,8 +1,10 @@
 /** Parses the options of a middleware, once, at mount. */
+import { Socket } from 'node:net';
 import type { Engine } from '../limiter/engine.js';
 import { createLimiter, engineOf } from '../limiter/limiter.js';
 import { type OnStoreError, parseOnStoreError } from '../limiter/options.js';
 import { invalid, TallygateError } from '../model/errors.js';
+import { isPending } from '../model/eventually.js';
 import { callback, checkFields, oneOf } from '../model/input.js';
 import { encodeKey } from '../model/key.js';
 import { checkDistinct, checkLimitCount } from '../model/operation.js';
@@ -65,17 +67,36 @@ function parseDefaults(role: Role, options: GuardOptions<never, unknown>): Defau
   return defaults;
 }
 
-function entriesOf<Request>(role: Role, options: GuardOptions<Request, unknown>): NonNullable<typeof options.limits> {
-  const own = Object.entries(options).filter(([field]) => LIMIT_ONLY_FIELDS.includes(field));
-  if (options.limits !== undefined) {
+type Entries<Request> = NonNullable<GuardOptions<Request, unknown>['limits']>;
+
+function entriesOf<Request>(role: Role, options: GuardOptions<Request, unknown>): Entries<Request> {
+  const own = LIMIT_ONLY_FIELDS.filter((field) => field in options).map(
+    (field) => [field, Reflect.get(options, field) as unknown] as const,
+  );
+  // Present but undefined is most likely a setting that is missing, so it never means no limit.
+  if (options.limits !== undefined || ('limits' in options && own.length === 0)) {
     const [field, value] = own.find(([, each]) => each !== undefined) ?? [];
     if (field) throw invalid(field, value, 'cannot stand beside limits: move it into the limit that it belongs to');
     checkLimitCount(options.limits);
-    return options.limits;
+    return options.limits as Entries<Request>;
   }
   if (own.length > 0) return [Object.fromEntries(own) as unknown as RouteLimit<Request>];
   if (role === 'rateLimit') return [];
   throw new TallygateError('INVALID_OPTION', 'quota has no limit: give name, limit and window, or limits');
+}
+
+/** Mistakes that the general checks would miss, or explain badly. */
+function checkSlips(role: Role, options: unknown): void {
+  // A promise has no fields, so it would pass for a `rateLimit` with no limit.
+  if (isPending(options)) throw invalid(role, options, 'is not valid: await it first');
+  const { socket, limiter } = Object(options) as Record<string, unknown>;
+  if (socket instanceof Socket) {
+    throw new TallygateError('INVALID_OPTION', `${role} was mounted without options: write ${role}({ ... })`);
+  }
+  // The text is not shown, since a URL may hold a password.
+  if (typeof limiter === 'string') {
+    throw new TallygateError('INVALID_OPTION', 'limiter is text: for a URL, give createLimiter({ redis: url })');
+  }
 }
 
 /** `extraFields` are those that the adapter reads itself. */
@@ -84,6 +105,7 @@ export function parseConfig<Request>(
   options: GuardOptions<Request, unknown>,
   extraFields: readonly string[],
 ): Config<Request> {
+  checkSlips(role, options);
   checkFields(role, options, new Set([...FIELDS, ...extraFields]));
   const defaults = parseDefaults(role, options);
   const entries = entriesOf(role, options);

@@ -6,9 +6,9 @@ import { TallygateError } from '../model/errors.js';
 import { after, type Eventually, isPending, mapAll } from '../model/eventually.js';
 import type { Operation, Tally } from '../model/job.js';
 import { type Adapter, sendProblem } from './adapter.js';
-import { ipKey } from './address.js';
 import { type Config, type Defaults, parseConfig, type Role } from './config.js';
 import { type HeaderFormat, seconds, writeHeaders } from './headers.js';
+import { defaultKey, ProxyWatch } from './identity.js';
 import type { GuardOptions } from './options.js';
 import { followCharge } from './outcome.js';
 import { MISMATCHED, type Problem, problemOf, REPLAYED } from './problems.js';
@@ -23,7 +23,7 @@ export class Guard<Request extends object, Response> {
   readonly #config: Config<Request>;
   readonly #followsUp: boolean;
   readonly #merged: WeakMap<Defaults, Defaults> = new WeakMap();
-  #proxyChecked: boolean = false;
+  readonly #proxyWatch: ProxyWatch<Request>;
 
   constructor(
     adapter: Adapter<Request, Response>,
@@ -33,6 +33,7 @@ export class Guard<Request extends object, Response> {
   ) {
     this.#adapter = adapter;
     this.#role = role;
+    this.#proxyWatch = new ProxyWatch(adapter);
     this.#config = parseConfig(role, options, extraFields);
     this.#followsUp = !!this.#config.refundIf || this.#config.limits.some(({ sample }) => sample.policy.holdMs > 0);
   }
@@ -74,10 +75,7 @@ export class Guard<Request extends object, Response> {
     }
     let key: unknown;
     const sharedKey = (): unknown => {
-      key ??=
-        typeof defaults.key === 'function'
-          ? defaults.key(request)
-          : (defaults.key ?? this.#identify(request, defaults, engine));
+      key ??= this.#keyOf(request, defaults);
       return key;
     };
     return after(
@@ -85,6 +83,7 @@ export class Guard<Request extends object, Response> {
       (resolved) => {
         const operations = resolved.filter((operation) => operation !== undefined);
         if (operations.length === 0) return true;
+        this.#proxyWatch.check(request, operations, engine.events);
         // An empty header is no key.
         return after(idempotencyKey?.(request), (once) =>
           this.#decide(
@@ -100,20 +99,11 @@ export class Guard<Request extends object, Response> {
     );
   }
 
-  #identify(request: Request, { ipv6Prefix }: Defaults, engine: Engine): unknown {
-    for (const user of this.#adapter.users(request) as ({ id?: unknown; sub?: unknown } | undefined)[]) {
-      const id = user?.id ?? user?.sub;
-      if (id !== undefined && id !== null && typeof user === 'object') return id;
-    }
-    if (!this.#proxyChecked && this.#adapter.trustsEveryProxy(request)) {
-      engine.events.warnOnce({
-        code: 'TRUST_PROXY',
-        message:
-          'the app trusts every proxy, so a client can pick a new address in X-Forwarded-For for each request and never be limited: trust only your own proxies',
-      });
-    }
-    this.#proxyChecked = true;
-    return ipKey(this.#adapter.address(request), ipv6Prefix);
+  #keyOf(request: Request, { key, ipv6Prefix }: Defaults): unknown {
+    if (typeof key !== 'function') return key ?? defaultKey(this.#adapter, request, ipv6Prefix);
+    const given: unknown = key(request);
+    // Each limit waits for it, and a lazy query would run again each time.
+    return isPending(given) ? Promise.resolve(given) : given;
   }
 
   #decide(
@@ -152,22 +142,16 @@ export class Guard<Request extends object, Response> {
     charge: Charge,
   ): Eventually<boolean> {
     const adapter = this.#adapter;
-    const { refundIf, passReplays } = this.#config;
     adapter.expose(request, charge);
     // Other middleware, such as a timeout, may have answered while the store was asked.
     const answered = adapter.raw(response).headersSent;
     if (!answered) this.#report(request, response, defaults.headers ?? DEFAULT_HEADERS, charge);
 
-    if (charge.allowed && !charge.replayed) {
-      if (!this.#followsUp) return true;
-      const raw = adapter.raw(response);
-      const finish = followCharge(charge, raw, refundIf && ((status) => refundIf(status, request)), engine.events);
-      if (raw.writableEnded) finish(raw.statusCode);
-      else visitOf(request).finishes.push(finish);
-      return true;
+    if (charge.allowed && !charge.replayed) return !this.#followsUp || this.#follow(request, response, engine, charge);
+    if (charge.replayed) {
+      const passes = this.#config.passReplays || charge.limits.every(({ shadow }) => shadow);
+      return passes || this.#send(response, REPLAYED);
     }
-    if (charge.replayed)
-      return passReplays || charge.limits.every(({ shadow }) => shadow) || this.#send(response, REPLAYED);
     if (answered) return false;
 
     const problem = problemOf(charge);
@@ -175,6 +159,20 @@ export class Guard<Request extends object, Response> {
     if (!defaults.onRefused || problem.status !== 429) return this.#send(response, problem);
     adapter.setStatus(response, problem.status);
     return after(adapter.refuse(defaults.onRefused as never, request, response, charge), () => false);
+  }
+
+  /** If the response has already ended, its slot is free and its charge may go back, so the work must not start. */
+  #follow(request: Request, response: Response, engine: Engine, charge: Charge): boolean {
+    const { refundIf } = this.#config;
+    const raw = this.#adapter.raw(response);
+    const finish = followCharge(charge, raw, refundIf && ((status) => refundIf(status, request)), engine.events);
+    if (raw.writableEnded) {
+      finish(raw.statusCode);
+      return false;
+    }
+    visitOf(request).finishes.push(finish);
+    this.#adapter.follow?.(response, finish);
+    return true;
   }
 
   #report(request: Request, response: Response, formats: readonly HeaderFormat[], { limits, tallies }: Charge): void {
@@ -185,8 +183,10 @@ export class Guard<Request extends object, Response> {
       const status = limits[index] as LimitStatus;
       if (!status.shadow && status.limit !== Infinity) reports.push({ status, tally: tallies[index] as Tally });
     }
-    if (reports.length > before)
-      writeHeaders(formats, reports, (name, value) => this.#adapter.setHeader(response, name, value));
+    if (reports.length === before) return;
+    writeHeaders(formats, reports, (name, value) =>
+      value === undefined ? this.#adapter.removeHeader(response, name) : this.#adapter.setHeader(response, name, value),
+    );
   }
 
   #send(response: Response, problem: Problem): false {
@@ -194,31 +194,4 @@ export class Guard<Request extends object, Response> {
     sendProblem(this.#adapter, response, problem);
     return false;
   }
-}
-
-/** To a framework, a missing error means go on, and so does Express's 'route'. */
-export function asError(thrown: unknown): Error {
-  return typeof thrown === 'object' && thrown ? (thrown as Error) : new Error(String(thrown));
-}
-
-/** Runs a guard for a framework that goes on by a callback. A refused request has been answered, and goes no further. */
-export function checkThen<Request extends object, Response>(
-  guard: Guard<Request, Response>,
-  request: Request,
-  response: Response,
-  next: (error?: Error) => void,
-): void {
-  let allowed: Eventually<boolean>;
-  try {
-    allowed = guard.check(request, response);
-  } catch (error) {
-    next(asError(error));
-    return;
-  }
-  if (isPending(allowed))
-    allowed.then(
-      (passed) => passed && next(),
-      (error) => next(asError(error)),
-    );
-  else if (allowed) next();
 }

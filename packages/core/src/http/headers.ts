@@ -14,7 +14,8 @@ export interface Report {
   readonly tally: Tally;
 }
 
-type SetHeader = (name: string, value: string) => void;
+/** With no value, it removes what an earlier middleware set. */
+type SetHeader = (name: string, value: string | undefined) => void;
 
 /** The largest integer that a structured field may hold. */
 const MAX_INTEGER: number = 999_999_999_999_999;
@@ -93,18 +94,19 @@ const WRITERS: Readonly<Record<HeaderFormat, (reports: readonly Report[], set: S
     olderPolicy(reports, set);
     set('RateLimit-Limit', String(count(limit)));
     set('RateLimit-Remaining', String(count(remaining)));
-    if (resetAfterMs !== null) set('RateLimit-Reset', String(seconds(resetAfterMs)));
+    set('RateLimit-Reset', resetAfterMs === null ? undefined : String(seconds(resetAfterMs)));
   },
 
   legacy(reports, set) {
     const { status, tally } = tightest(reports);
-    set('X-RateLimit-Limit', String(status.limit));
-    set('X-RateLimit-Remaining', String(status.remaining));
-    if (status.resetAfterMs !== null) set('X-RateLimit-Reset', String(seconds(tally.now + status.resetAfterMs)));
+    const { limit, remaining, resetAfterMs } = status;
+    set('X-RateLimit-Limit', String(limit));
+    set('X-RateLimit-Remaining', String(remaining));
+    set('X-RateLimit-Reset', resetAfterMs === null ? undefined : String(seconds(tally.now + resetAfterMs)));
   },
 };
 
 /** `reports` holds every limit that the request has met so far, so stacked middleware adds up. */
 export function writeHeaders(formats: readonly HeaderFormat[], reports: readonly Report[], set: SetHeader): void {
-  if (reports.length > 0) for (const format of formats) WRITERS[format](reports, set);
+  for (const format of formats) WRITERS[format](reports, set);
 }

@@ -20,7 +20,7 @@ interface Payer<Request> {
   skip?: Callback<Request, unknown>;
 }
 
-/** A limit, some of whose fields may depend on the request. */
+/** A limit in a middleware's `limits`. Some of its fields may depend on the request. */
 export interface RouteLimit<Request>
   extends Payer<Request>,
     Pick<Limit, 'window' | 'algorithm' | 'burst' | 'blockFor' | 'hold' | 'shadow'> {
@@ -36,7 +36,7 @@ export interface RouteLimit<Request>
   anchor?: PerRequest<Request, Date | number | string>;
 }
 
-/** A counter to take the request's cost from. */
+/** A counter in a middleware's `limits`, to take the request's cost from. */
 export interface RouteCounter<Request> extends Payer<Request> {
   counter: Counter;
 }

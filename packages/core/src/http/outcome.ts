@@ -41,27 +41,43 @@ export function followCharge(
     keep();
   }
 
-  // A stream whose client is gone is either never ended, or ended as a failure that the hang-up itself caused.
-  // So the status that it began with is the outcome.
+  whenAnswered(response, finish, () => void (finished || keep()));
+  return finish;
+}
+
+/** Calls `listener` just before a method of one response runs. */
+function before(response: ServerResponse, method: 'write' | 'end', listener: () => void): void {
+  const original = response[method] as (...args: unknown[]) => never;
+  response[method] = function (this: ServerResponse, ...args: unknown[]): never {
+    listener();
+    return original.apply(this, args);
+  };
+}
+
+/**
+ * Tells the status when the response ends. A stream whose client is gone is either never ended, or ended as a failure
+ * that the hang-up itself caused, so there the status that it began with is told. `abandoned` is for a client that
+ * leaves before there is any.
+ */
+function whenAnswered(response: ServerResponse, finish: Finish, abandoned: () => void): void {
+  const tell = (): void => finish(response.statusCode);
   let piped = false;
-  let gone = false;
-  function hungUp(): void {
-    gone = true;
-    if (piped || response.headersSent) void finish(response.statusCode);
-    else if (!finished) keep();
-  }
   response.once('pipe', () => {
     piped = true;
-    if (gone) hungUp();
   });
 
+  function hungUp(): void {
+    if (piped || response.headersSent) {
+      tell();
+      return;
+    }
+    abandoned();
+    response.once('pipe', tell);
+    before(response, 'write', tell);
+  }
+
   // After a hang-up there is no 'finish' event, but the handler still calls `end`.
-  const end = response.end as (...args: unknown[]) => ServerResponse;
-  response.end = function (this: ServerResponse, ...args: unknown[]): ServerResponse {
-    void finish(this.statusCode);
-    return end.apply(this, args);
-  } as ServerResponse['end'];
+  before(response, 'end', tell);
   if (response.destroyed) hungUp();
   else response.once('close', hungUp);
-  return finish;
 }
