@@ -1,4 +1,5 @@
 import { execFile } from 'node:child_process';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { admitted, createClock, inTurn, standing, times, useLimiters } from '../support/stores';
 
@@ -76,6 +77,28 @@ test('a counter’s ttl runs from when its key is made, through every write', as
   expect(await standing(limiter, { counter: trial, key: 'ann' })).toMatchObject({ remaining: 8, resetAfterMs: 1 });
   clock.advance(1);
   expect(await trial.get('ann')).toBe(0);
+});
+
+describe('in a test with fake timers', () => {
+  const once = { ...api, limit: 1, key: 'ann' };
+  afterEach(() => jest.useRealTimers());
+
+  test('a limiter that was made earlier keeps its counts in the faked past', async () => {
+    const limiter = make();
+    jest.useFakeTimers({ now: Date.parse('2020-01-01T00:00:15Z') });
+    await limiter.consume(once);
+    // The store's sweep is due first, and timers fire in order.
+    await sleep(1010);
+    expect(await limiter.consume(once)).toMatchObject({ allowed: false, retryAfterMs: 45_000 });
+    jest.advanceTimersByTime(45_000);
+    expect((await limiter.consume(once)).allowed).toBe(true);
+  });
+
+  test('a limiter leaves no timer for the test to run', async () => {
+    jest.useFakeTimers();
+    await make().consume(once);
+    expect(jest.getTimerCount()).toBe(0);
+  });
 });
 
 test('two limiters share nothing, even under one prefix', async () => {

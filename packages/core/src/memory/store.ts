@@ -1,3 +1,5 @@
+// Not the global ones, which a test may fake: running all of its timers would never end.
+import { clearInterval, setInterval } from 'node:timers';
 import type { Warning } from '../model/errors.js';
 import { MAX } from '../model/input.js';
 import { emptyTally, type Job, type Operation, type Outcome, type Store } from '../model/job.js';
@@ -7,7 +9,7 @@ import { runJob } from './verbs.js';
 
 export interface MemoryOptions {
   readonly maxKeys: number;
-  readonly clock: () => number;
+  readonly clock: (() => number) | undefined;
   warnOnce(warning: Warning): void;
 }
 
@@ -23,7 +25,8 @@ export class MemoryStore implements Store {
   constructor({ maxKeys, clock, warnOnce }: MemoryOptions) {
     const message = `the memory store reached ${maxKeys} keys and forgets the stalest: raise maxKeys or use Redis`;
     this.#tables = new Tables(maxKeys, () => warnOnce({ code: 'MAX_KEYS', message }));
-    this.#clock = clock;
+    // `Date` is looked up each time, or a test that mocks it later would have its counts swept by the real time.
+    this.#clock = clock ?? (() => Date.now());
     this.#timer = MemoryStore.#sweepWhileIdle(new WeakRef(this));
   }
 
