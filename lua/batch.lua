@@ -63,10 +63,9 @@ while batch[run] do
     if done then
       size = size + count
     else
-      local ops = { unpack(batch, first, last + OPERATION - 1) }
       size, onlyNumbers = size + 1, false
       reply[size] = stale and { status = 'stale' }
-        or require('lib.job')(job, ops, copies, now, grace, before + 1, before + width)
+        or require('lib.job')(job, batch, first, count, copies, now, grace, before + 1, before + width)
     end
     before = before + width
   end

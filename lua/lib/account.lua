@@ -105,7 +105,7 @@ end
 
 -- cjson keeps 14 digits, so longer numbers travel as text.
 local function exact(number)
-  return number and math.abs(number) >= 1e14 and integer.format(number) or number
+  return number and math.abs(number) >= integer.JSON_EXACT and integer.format(number) or number
 end
 
 function account.report(self)

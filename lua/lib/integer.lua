@@ -1,5 +1,6 @@
 -- Whole numbers that a double holds exactly. tonumber also takes "1e3" and "nan", and tostring keeps 14 digits.
-local integer = { MAX = 9007199254740991 }
+-- cjson keeps 14 digits too, so it is exact only below JSON_EXACT.
+local integer = { MAX = 9007199254740991, JSON_EXACT = 1e14 }
 local format, match = string.format, string.match
 
 function integer.format(number)

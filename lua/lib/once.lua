@@ -5,7 +5,7 @@ local integer = require('lib.integer')
 local once = {}
 
 local function isWhole(number)
-  return type(number) == 'number' and math.abs(number) < 1e14 and number % 1 == 0
+  return type(number) == 'number' and math.abs(number) < integer.JSON_EXACT and number % 1 == 0
 end
 
 local function isAmount(text)
