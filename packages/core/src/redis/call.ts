@@ -20,8 +20,11 @@ export interface CallOwner {
 export class Call implements Due<Call> {
   readonly tag: string;
   readonly full: boolean;
+  readonly madeAt: number = performance.now();
   /** When the callers stop waiting, by `performance.now()`. */
-  readonly deadline: number;
+  deadline: number;
+  /** The deadline is that of a job with several steps, or of an earlier call, so it cannot be postponed. */
+  readonly sharesDeadline: boolean;
   /** How far the server's clock may be from its estimate before it turns the call away. */
   readonly slackMs: number;
   firstSentAt: number = 0;
@@ -37,7 +40,8 @@ export class Call implements Due<Call> {
 
   constructor(context: Context, owner: CallOwner, { entries, slot, deadline, full }: Batch) {
     this.tag = tagOf((entries[0] as Entry).job);
-    this.deadline = deadline ?? performance.now() + context.timeoutMs;
+    this.deadline = deadline ?? this.madeAt + context.timeoutMs;
+    this.sharesDeadline = deadline !== undefined;
     this.slackMs = Math.min(context.timeoutMs / 10, 20);
     this.full = full;
     this.#slot = slot;
@@ -48,6 +52,11 @@ export class Call implements Due<Call> {
 
   get open(): boolean {
     return this.#entries.length > 0;
+  }
+
+  /** A failed attempt may have been applied, and its receipt does not outlast a deadline that was postponed. */
+  get sendable(): boolean {
+    return this.open && (this.failures === 0 || this.deadline <= this.firstSentAt + this.#context.timeoutMs);
   }
 
   get writes(): boolean {

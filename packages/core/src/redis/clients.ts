@@ -80,6 +80,7 @@ function nodeRedisLink(client: NodeRedis): Link {
   const redirect = redirectorOf(client, nodeOf);
   return {
     isCluster,
+    defersWrites: !isSentinel,
     nodeOf,
     rediscover: isCluster ? (key) => redirect(prefix + key) : undefined,
     evaluate(command, script, keys, argument) {
@@ -94,6 +95,7 @@ function nodeRedisLink(client: NodeRedis): Link {
 function ioRedisLink(client: IoRedis): Link {
   return {
     isCluster: client.isCluster === true,
+    defersWrites: false,
     nodeOf: (slot) => client.slots?.[slot]?.[0] ?? '',
     rediscover: () => client.refreshSlotsCache?.(),
     // iovalkey prefixes and routes a command only if its name is in lower case.

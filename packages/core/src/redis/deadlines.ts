@@ -36,6 +36,12 @@ export class Deadlines<Call extends Due<Call>> {
     if (!this.#first) this.#timer?.unref();
   }
 
+  dueFrom(time: number): Call[] {
+    const calls: Call[] = [];
+    for (let call = this.#last; call && call.deadline >= time; call = call.earlier) calls.push(call);
+    return calls;
+  }
+
   #link(earlier: Call | undefined, later: Call | undefined): void {
     if (earlier) earlier.later = later;
     else this.#first = later;

@@ -1,6 +1,8 @@
 /** A Redis client, reduced to what Tallygate needs of it. */
 export interface Link {
   readonly isCluster: boolean;
+  /** The client writes a command only at the end of the turn, and never sends one again by itself. */
+  readonly defersWrites: boolean;
   /** The address that serves a slot, as far as the client knows. */
   nodeOf(slot: number): string;
   /** `script` is the SHA-1 for `evalsha` and the source for `eval`. */

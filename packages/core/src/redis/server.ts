@@ -27,6 +27,8 @@ export class Server {
   readonly #stagger: Stagger = new Stagger();
   readonly #waiting: Set<Call> = new Set();
   #sent: number = 0;
+  /** When the first call was made that the client has had no chance to write. */
+  #unwrittenSince: number = Infinity;
   #lastTag: string = '~';
   #lastError: unknown;
   /** When a call first timed out, with nothing heard since. Until something is, the waiting calls stay here. */
@@ -50,6 +52,10 @@ export class Server {
       this.#fail(call, unavailable('Redis has stopped answering', this.#cause(call)));
       return;
     }
+    if (this.#unwrittenSince === Infinity && this.#context.link.defersWrites) {
+      this.#unwrittenSince = call.madeAt;
+      setImmediate(this.#written);
+    }
     if (this.#clock.known && this.#waiting.size === 0 && this.#sent < MAX_SENT) this.#start(call);
     else this.#waiting.add(call);
     // A deadline means nothing until the server's time is known.
@@ -59,6 +65,21 @@ export class Server {
   close(): void {
     this.#probe.stop();
   }
+
+  /** If this process kept the turn's calls from leaving, Redis is not to blame, so their wait starts now. */
+  readonly #written = (): void => {
+    const { timeoutMs } = this.#context;
+    const since = this.#unwrittenSince;
+    const now = performance.now();
+    this.#unwrittenSince = Infinity;
+    if (now - since <= timeoutMs / 2) return;
+    for (const call of this.#deadlines.dueFrom(since + timeoutMs)) {
+      if (call.sharesDeadline) continue;
+      this.#deadlines.delete(call);
+      call.deadline = now + timeoutMs;
+      this.#deadlines.add(call);
+    }
+  };
 
   #inDoubt(): boolean {
     return this.#silentSince < Infinity || (!this.#clock.known && this.#waiting.size > 0);
@@ -70,7 +91,7 @@ export class Server {
   }
 
   #send(call: Call): void {
-    if (!call.open) return;
+    if (!call.sendable) return;
     const sentAt = performance.now();
     const [keys, argument] = call.attempt(this.#clock, sentAt);
     execute(this.#context.link, keys, argument, (error, text, reloaded) => {
