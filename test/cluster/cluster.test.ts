@@ -262,6 +262,21 @@ describe('a sharded counter', () => {
     expect(sold + (await apps[0].stock.get('sku'))).toBe(80);
   });
 
+  test.each([
+    ['one process', 1],
+    ['three processes', 3],
+  ])('of additions from %s that race for the last room, one is applied and no part of the others', async (_, count) => {
+    const apps = await shops({ upper: 100, shards: 8 });
+    for (let sku = 0; sku < 5; sku++) {
+      const restock = (index) => apps[index % count].stock.add(sku, 60, { idempotencyKey: index });
+      const results = await times(3, restock);
+      expect(results.map(({ ok, applied }) => `${ok} ${applied}`).sort()).toEqual(['false 0', 'false 0', 'true 60']);
+      expect(await apps[0].stock.get(sku)).toBe(60);
+      await apps[0].stock.set(sku, 0);
+      expect(await restock(results.findIndex(({ ok }) => !ok))).toEqual({ ok: true, value: 60, applied: 60 });
+    }
+  });
+
   test('no unit is made or lost when sales and refunds race on small shards', async () => {
     const apps = await shops({ upper: 16, shards: 8 });
     await apps[0].stock.set('sku', 16);

@@ -17,6 +17,21 @@ describeStores('a sharded counter', (setUp) => {
     expect(await stock.get('sku')).toBe(0);
   });
 
+  test('the widest decision, 32 counters drawn from 64 shards each, is served', async () => {
+    const { limiter } = setUp();
+    const stock = limiter.counter({ name: 'stock', shards: 64 });
+    await times(32, (key) => stock.set(key, 64));
+    const cart = Array.from({ length: 32 }, (_, key) => ({ counter: stock, key, cost: 64 }));
+    expect((await limiter.consume(cart)).limits).toMatchObject(cart.map(() => ({ allowed: true, remaining: 0 })));
+    expect(await stock.get(31)).toBe(0);
+  });
+
+  test('a call under way when the limiter is closed is finished', async () => {
+    const { limiter, stock } = await stocked(10);
+    const [result] = await Promise.all([stock.add('sku', -1), limiter.close()]);
+    expect(result).toEqual({ ok: true, value: 9, applied: -1 });
+  });
+
   test('a quantity that no shard holds is drawn from several, whole or not at all', async () => {
     const { buy } = await stocked(11);
     const decisions = await inTurn(3, (index) => buy([7, 5, 4][index]));

@@ -97,6 +97,29 @@ function placeLeftovers(store: Store, job: Job, { status, tallies }: Outcome): P
   );
 }
 
+/**
+ * Takes `amount` from wherever it is, and returns how much of it had been sold first. It clamps, since a charge that
+ * lost a race would be undone, and the racing additions might have left no room for that.
+ */
+async function takeBack(store: Store, job: Job, amount: number): Promise<number> {
+  const { now, deadline } = job;
+  const [part] = await read(store, job);
+  const shards = (part?.shards ?? []).map((shard) => ({ ...shard, operation: { ...shard.operation, cost: amount } }));
+  const operations = allocate(shards, amount);
+  if (operations.length === 0) return amount;
+  const { tallies } = await store.apply({ verb: 'clamp', operations, now, deadline });
+  const left = tallies.reduce((rest, { applied }) => rest - applied, amount);
+  return left > 0 ? takeBack(store, job, left) : 0;
+}
+
+/** An addition that must fit whole has lost the last room to another, so it is withdrawn and judged again. */
+async function addAgain(store: Store, job: Job, partial: Tally): Promise<Outcome> {
+  const sold = await takeBack(store, job, -partial.applied);
+  if (sold > 0) return { status: 'ok', tallies: [{ ...partial, value: 0, applied: -sold }] };
+  if (job.once) await store.apply({ ...job, verb: 'refund', operations: [] });
+  return spend(store, job);
+}
+
 /** Serves `charge`, `peek` and `clamp`. */
 async function spend(store: Store, job: Job): Promise<Outcome> {
   const parts = await read(store, job);
@@ -121,7 +144,10 @@ async function spend(store: Store, job: Job): Promise<Outcome> {
     tally.value -= placed[index] as number;
     tally.applied += placed[index] as number;
   }
-  const { value, operation } = tallies[0] as Tally;
+  const first = tallies[0] as Tally;
+  const { value, operation, applied } = first;
+  const partlyAdded = job.verb === 'charge' && outcome.status === 'ok' && applied > operation.cost;
+  if (partlyAdded) return addAgain(store, job, first);
   return {
     status: outcome.status,
     tallies,

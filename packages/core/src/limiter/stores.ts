@@ -13,6 +13,8 @@ export class Stores {
   readonly #settings: Settings;
   readonly #events: Events;
   readonly #main: Store;
+  /** Sharded jobs under way. Between two of their steps, the store knows nothing of them. */
+  readonly #sharded: Set<Promise<Outcome>> = new Set();
   #standIn: Store | undefined;
   #closing: Promise<void> | undefined;
 
@@ -40,8 +42,7 @@ export class Stores {
   apply(job: Job): Eventually<Outcome> {
     if (this.#closing)
       throw new TallygateError('LIMITER_CLOSED', 'the limiter is closed: close it after the server, or make another');
-    if (!job.operations.some(isSharded)) return this.#main.apply(job);
-    return applySharded(this.#main, { ...job, deadline: performance.now() + this.#settings.timeoutMs });
+    return job.operations.some(isSharded) ? this.#applySharded(job) : this.#main.apply(job);
   }
 
   applyToStandIn(job: Job): Outcome {
@@ -67,12 +68,20 @@ export class Stores {
   }
 
   close(): Promise<void> {
-    this.#closing ??= Promise.resolve(this.#main.close()).then(() => this.#standIn?.close());
+    this.#closing ??= Promise.allSettled(this.#sharded)
+      .then(() => this.#main.close())
+      .then(() => this.#standIn?.close());
     return this.#closing;
   }
 
+  #applySharded(job: Job): Promise<Outcome> {
+    const outcome = applySharded(this.#main, { ...job, deadline: performance.now() + this.#settings.timeoutMs });
+    this.#sharded.add(outcome);
+    return outcome.finally(() => this.#sharded.delete(outcome));
+  }
+
   #createMemory(): Store {
-    const { maxKeys, clock = Date.now } = this.#settings;
+    const { maxKeys, clock } = this.#settings;
     return new MemoryStore({ maxKeys, clock, warnOnce: (warning) => this.#events.warnOnce(warning) });
   }
 }

@@ -110,7 +110,7 @@ async function follow(job: Job, [first, ...rest]: readonly Job[], slots: Slots):
   return { ...merge(job, [outcome, ...others]), status: 'ok' };
 }
 
-/** Stock that was added may be sold at once, so it is never taken back: after the first step, each adds what fits. */
+/** Stock that was added may be sold at once, so its shard may have none to give back: after the first step, each adds what fits. */
 function restock(job: Job, steps: readonly Job[], slots: Slots): Promise<Outcome> {
   const [first, ...rest] = [...steps].sort((a, b) => rank(b) - rank(a));
   return follow(job, [first as Job, ...rest.map((step): Job => ({ ...step, verb: 'clamp' }))], slots);
