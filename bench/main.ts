@@ -1,4 +1,5 @@
 /** Runs the sections that are named, or all. A whole run rewrites docs/performance.md and its chart. */
+import { execFileSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { cpus } from 'node:os';
 import { chart } from './chart.js';
@@ -47,6 +48,15 @@ if (unknown) {
 }
 
 process.env.REDIS_SERVER_BIN = tool('redis-server');
+// Found now, so that a missing program does not cost a whole run.
+if (named.length === 0) for (const name of ['wrk', 'redis-benchmark']) tool(name);
+// Exiting ends the servers and the workers.
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));
+setTimeout(() => {
+  console.error('\nThe benchmark did not end within 10 minutes. Run its sections one at a time.');
+  process.exit(1);
+}, 600_000).unref();
+
 const sections: Section[] = [];
 for (const [name, run] of SECTIONS) if (named.length === 0 || named.includes(name)) sections.push(await run());
 
@@ -58,6 +68,7 @@ if (named.length === 0) {
     page,
     readFileSync(page, 'utf8').replace(FIGURES, () => `\n${text}\n\n`),
   );
+  execFileSync(`${ROOT}test/node_modules/.bin/biome`, ['format', '--write', page], { cwd: ROOT });
   writeFileSync(`${ROOT}docs/performance.svg`, chart(sections.flatMap(({ contests = [] }) => contests)));
   console.log(`\nWrote docs/performance.md and docs/performance.svg in ${Math.round(process.uptime())} s.`);
 }

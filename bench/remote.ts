@@ -15,10 +15,12 @@ export function startWorker<Api extends Methods<Api>>(name: string, ...args: str
     env: { ...process.env, NODE_ENV: 'production' },
   });
   const ended = new Promise<never>((_, reject) => {
-    child.once('exit', () => reject(new Error(`the worker ${[name, ...args].join(' ')} ended`)));
+    child.on('error', reject).once('exit', () => reject(new Error(`the worker ${[name, ...args].join(' ')} ended`)));
   });
   const next = (): Promise<unknown> => Promise.race([ended, new Promise((resolve) => child.once('message', resolve))]);
   const started = next();
+  // The first call reports it.
+  started.catch(() => undefined);
   return {
     call: (method, ...values) =>
       started.then(() => {

@@ -1,6 +1,7 @@
 /** The servers under test, and what they tell of themselves. */
 import { execFileSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
+import { RedisCluster } from '../test/support/cluster.js';
 import { RedisServer } from '../test/support/redis.js';
 
 /** This file runs from bench/dist/bench/. */
@@ -11,13 +12,21 @@ export function tool(name: string): string {
   return execFileSync(process.execPath, [`${ROOT}scripts/tools.js`, name], { encoding: 'utf8' }).trim();
 }
 
+const started: RedisServer[] = [];
+process.on('exit', () => {
+  for (const server of started) void server.kill();
+});
+
 export async function withRedis<Result>(use: (server: RedisServer) => Promise<Result>): Promise<Result> {
   const server = await RedisServer.start();
-  try {
-    return await use(server);
-  } finally {
-    await server.stop();
-  }
+  started.push(server);
+  return use(server).finally(() => server.stop());
+}
+
+export async function withCluster<Result>(use: (servers: RedisServer[]) => Promise<Result>): Promise<Result> {
+  const cluster = await RedisCluster.start(3);
+  started.push(...cluster.servers);
+  return use(cluster.servers).finally(() => cluster.stop());
 }
 
 async function sum<Item>(items: readonly Item[], read: (item: Item) => Promise<number>): Promise<number> {

@@ -12,6 +12,7 @@ import { root } from './run.js';
  * @type {Record<string, { conda?: string, apt?: string, debs?: string[] }>} */
 const PACKAGES = {
   'redis-server': { conda: 'redis-server', apt: 'redis-server' },
+  'redis-benchmark': { conda: 'redis-server', apt: 'redis-tools' },
   'valkey-server': { conda: 'valkey-server' },
   luacheck: { apt: 'lua-check' },
   prometheus: { conda: 'prometheus', debs: ['prometheus'] },

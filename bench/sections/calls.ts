@@ -10,7 +10,7 @@ type Mix = readonly [name: string, decide: (limiter: Limiter, key: string) => Pr
 const DECISIONS: number = 2048;
 const HOLD_MS: number = 1000;
 
-const limit = (key: string, more?: Partial<Limit>): Limit => ({ name: 'a', limit: 1e9, window: '7d', key, ...more });
+const limit = (key: string, more?: Partial<Limit>): Limit => ({ name: 'a', limit: 1e9, window: '1d', key, ...more });
 
 const MIXES: readonly Mix[] = [
   ['fixed window', (limiter, key) => limiter.consume(limit(key))],
@@ -20,7 +20,10 @@ const MIXES: readonly Mix[] = [
     'reservation with an idempotency key',
     (limiter, key) => limiter.reserve(limit(key, { hold: HOLD_MS }), { idempotencyKey: 'order' }),
   ],
-  ['holds on one key that all lapse at once', (limiter) => limiter.reserve(limit('shared', { hold: HOLD_MS }))],
+  [
+    'holds on one key, and a sweep of all but one',
+    (limiter, key) => limiter.reserve(limit('shared', { hold: key === 'first' ? '1h' : HOLD_MS })),
+  ],
   [
     '32 fixed windows in a decision',
     (limiter, key) => limiter.consume(Array.from({ length: 32 }, (_, index) => limit(key, { name: `a${index}` }))),
@@ -29,7 +32,7 @@ const MIXES: readonly Mix[] = [
 
 /** The time of each call, in order, as Redis itself measures it. */
 async function callTimes(server: RedisServer, [name, decide]: Mix): Promise<Series> {
-  let now = Date.now();
+  let now = Date.UTC(2030, 0);
   let allowed = 0;
   const limiter = createLimiter({ redis: server.url, clock: () => now });
   const count = async (key: string): Promise<void> => {
@@ -37,11 +40,12 @@ async function callTimes(server: RedisServer, [name, decide]: Mix): Promise<Seri
   };
   await Promise.all([limiter.ready(), flush([server])]);
   await server.admin.slowlog('RESET');
+  await count('first');
   await saturate(count, { keys: DECISIONS, inFlight: 256, decisions: DECISIONS });
   now += HOLD_MS;
   await count('late');
   await limiter.close();
-  checkCount(name, allowed, DECISIONS + 1);
+  checkCount(name, allowed, DECISIONS + 2);
   const log = (await server.admin.slowlog('GET', '-1')) as [id: number, at: number, micros: number, args: string[]][];
   return log
     .filter(([, , , [command]]) => /^eval/i.test(command ?? ''))
@@ -51,13 +55,14 @@ async function callTimes(server: RedisServer, [name, decide]: Mix): Promise<Seri
 
 /** Every round makes the same calls. A call's median leaves out the rounds in which the system paused Redis. */
 function callMedians(rounds: readonly Series[]): Series {
-  const calls = Math.min(...rounds.map(({ length }) => length));
-  return Array.from({ length: calls }, (_, call) => median(rounds.map((times) => times[call] as number)));
+  const calls = Math.max(...rounds.map(({ length }) => length));
+  if (calls === 0) throw new Error('the slow log holds no script call');
+  return Array.from({ length: calls }, (_, call) => median(rounds.flatMap((times) => times[call] ?? [])));
 }
 
 export async function calls(): Promise<Section> {
   const samples = await withRedis(async (server) => {
-    await server.admin.config('SET', 'slowlog-log-slower-than', '30');
+    await server.admin.config('SET', 'slowlog-log-slower-than', '20');
     await server.admin.config('SET', 'slowlog-max-len', '100000');
     return interleave('script calls', MIXES, (mix) => callTimes(server, mix));
   });
@@ -73,6 +78,8 @@ export async function calls(): Promise<Section> {
         ...[median(times), Math.max(...times), Math.max(...(samples[index]?.flat() ?? []))].map(figure),
       ]),
     ],
-    aims: [{ name: 'the longest script call', series: [Math.max(...medians.flat())], unit: ' ms', atMost: 1 }],
+    aims: [
+      { name: 'the longest script call, by its median', series: [Math.max(...medians.flat())], unit: ' ms', atMost: 1 },
+    ],
   };
 }

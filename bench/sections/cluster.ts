@@ -1,5 +1,5 @@
-import { RedisCluster } from '../../test/support/cluster.js';
 import { type Section, spread } from '../report.js';
+import { withCluster } from '../servers.js';
 import { contest, KEYS, label, lead, type Race, type Result, type Setup, withField } from './field.js';
 
 /** The fastest peer on each client. */
@@ -7,11 +7,12 @@ const SETUPS: readonly Setup[] = [
   ['Tallygate', 'ioredis'],
   ['Tallygate', 'node-redis'],
   ['rate-limit-redis', 'node-redis'],
+  ['@fastify/rate-limit', 'ioredis'],
   ['@fastify/rate-limit', 'ioredis, auto-pipelined'],
 ];
 
 /** Nearly every decision has a receipt of its own here, so a round lasts until Redis is expiring them too. */
-const MANY_KEYS: Race = { keys: KEYS, ms: 3000, rounds: 4 };
+const MANY_KEYS: Race = { keys: KEYS, ms: 3000, rounds: 3 };
 
 function report(many: Result[], hot: Result[]): Section {
   const contests = [contest('Cluster, 10,000 keys', many), contest('Cluster, one hot key', hot)] as const;
@@ -30,9 +31,13 @@ function report(many: Result[], hot: Result[]): Section {
   };
 }
 
-export async function cluster(): Promise<Section> {
-  const nodes = await RedisCluster.start(3);
-  return withField(SETUPS, nodes.servers, async (field) =>
-    report(await field.race('Cluster, 10,000 keys', MANY_KEYS), await field.race('Cluster, one hot key', { keys: 1 })),
-  ).finally(() => nodes.stop());
+export function cluster(): Promise<Section> {
+  return withCluster((servers) =>
+    withField(SETUPS, servers, async (field) =>
+      report(
+        await field.race('Cluster, 10,000 keys', MANY_KEYS),
+        await field.race('Cluster, one hot key', { keys: 1 }),
+      ),
+    ),
+  );
 }

@@ -1,20 +1,18 @@
 import { execFile } from 'node:child_process';
 import { readFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import type { RedisServer } from '../../test/support/redis.js';
 import { type Section, spread } from '../report.js';
 import { checkCount, interleave } from '../rounds.js';
-import { flush, ROOT, storedUsage, withRedis } from '../servers.js';
+import { flush, ROOT, storedUsage, tool, withRedis } from '../servers.js';
 
 const REQUESTS: number = 160_000;
 const KEY: string = 'stock:__rand_int__';
 
 async function run(server: RedisServer, command: readonly string[]): Promise<number> {
-  const program = join(dirname(process.env.REDIS_SERVER_BIN as string), 'redis-benchmark');
   const load = ['-c', '50', '-P', '16', '-r', '10000', '-n', String(REQUESTS), '--csv'];
   await flush([server]);
-  const { stdout } = await promisify(execFile)(program, ['-u', server.url, ...load, ...command]);
+  const { stdout } = await promisify(execFile)(tool('redis-benchmark'), ['-u', server.url, ...load, ...command]);
   checkCount(command.join(' '), await storedUsage([server]), REQUESTS);
   return Number(stdout.trim().split('\n').at(-1)?.split('","')[1]);
 }

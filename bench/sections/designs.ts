@@ -19,9 +19,9 @@ export async function designs(): Promise<Section> {
     return withWorkers(entrants, () =>
       interleave('designs', entrants, async ({ name, worker }) => {
         await flush([server]);
-        const { sales, admitted, perSecond } = await worker.call('sell', SALE, 300);
+        const { admitted, mostOver, perSecond } = await worker.call('sell', SALE, 300);
         checkCount(name, await storedUsage([server]), admitted);
-        return { perSecond, over: admitted / sales - SALE.limit };
+        return { perSecond, mostOver };
       }),
     );
   });
@@ -33,7 +33,7 @@ export async function designs(): Promise<Section> {
       ...samples.map((rounds, index) => [
         NAMES[index] as string,
         spread(rounds.map(({ perSecond }) => perSecond)),
-        String(Math.ceil(Math.max(...rounds.map(({ over }) => over)))),
+        String(Math.max(...rounds.map(({ mostOver }) => mostOver))),
       ]),
     ],
     aims: [],

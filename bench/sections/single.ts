@@ -3,7 +3,7 @@ import { lowest, ratio, type Series } from '../rounds.js';
 import { withRedis } from '../servers.js';
 import { contest, isOurs, isPeer, KEYS, label, lead, type Result, rates, type Setup, withField } from './field.js';
 
-/** Every client that each peer supports. Auto-pipelining slows them all down, as its one row shows. */
+/** Every client that each peer supports, and one row for what auto-pipelining does. */
 const SETUPS: readonly Setup[] = [
   ['Tallygate', 'ioredis'],
   ['Tallygate', 'node-redis'],

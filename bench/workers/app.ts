@@ -16,7 +16,7 @@ import * as onFastify from 'tallygate/fastify';
 import * as onKoa from 'tallygate/koa';
 import { serve } from '../remote.js';
 import { type Client, type ClientName, openClient } from './clients.js';
-import { LIMIT, rateLimitRedisStore, WINDOW_MS } from './subjects.js';
+import { LIMIT, rateLimitRedisStore, WINDOW, WINDOW_MS } from './subjects.js';
 
 export type Framework = 'Express' | 'Koa' | 'Fastify';
 export type Guarded = 'bare' | 'Tallygate' | 'peer';
@@ -30,7 +30,7 @@ export interface AppWorker {
 const [framework, guarded, clientName, url] = process.argv.slice(2) as [Framework, Guarded, ClientName, string];
 const client: Client = await openClient(clientName, url);
 const limiter: Limiter = createLimiter({ redis: client.raw });
-const limit = { limiter, name: 'a', limit: LIMIT, window: '7d' } as const;
+const limit = { limiter, name: 'a', limit: LIMIT, window: WINDOW } as const;
 const key = ({ headers }: Request | Context | FastifyRequest): string => headers['x-user'] as string;
 
 const APPS: Readonly<Record<Framework, () => Server | Promise<Server>>> = {

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { createClient } from 'redis';
 import { createLimiter } from 'tallygate';
 import { serve } from '../remote.js';
+import { WINDOW } from './subjects.js';
 
 export type DesignName = 'GET, then INCR' | 'WATCH and MULTI' | 'a SET NX lock' | 'one script call each' | 'Tallygate';
 
@@ -14,7 +15,7 @@ export interface Sale {
 
 export interface DesignWorker {
   /** Repeats the sale, each time on a new key, for at least `ms`. */
-  sell(sale: Sale, ms: number): Promise<{ sales: number; admitted: number; perSecond: number }>;
+  sell(sale: Sale, ms: number): Promise<{ admitted: number; mostOver: number; perSecond: number }>;
 }
 
 type Attempt = (key: string, limit: number) => Promise<boolean>;
@@ -56,7 +57,7 @@ const DESIGNS: Readonly<Record<DesignName, () => Attempt | Promise<Attempt>>> = 
   'one script call each': () => async (key, limit) =>
     (await shared.sendCommand(['EVALSHA', sha, '1', key, String(limit)])) !== null,
 
-  Tallygate: () => async (key, limit) => (await limiter.consume({ name: 'sale', limit, window: '7d', key })).allowed,
+  Tallygate: () => async (key, limit) => (await limiter.consume({ name: 'sale', limit, window: WINDOW, key })).allowed,
 };
 
 const callers: Attempt[] = [];
@@ -66,16 +67,19 @@ serve<DesignWorker>({
     while (callers.length < sale.callers) callers.push(await DESIGNS[name]());
     let sales = 0;
     let admitted = 0;
+    let mostOver = 0;
     const start = performance.now();
     while (performance.now() - start < ms) {
       const key = `sale${sales++}`;
+      const before = admitted;
       let left = sale.attempts;
       await Promise.all(
         callers.map(async (attempt) => {
           while (left-- > 0) if (await attempt(key, sale.limit)) admitted++;
         }),
       );
+      mostOver = Math.max(mostOver, admitted - before - sale.limit);
     }
-    return { sales, admitted, perSecond: (sales * sale.attempts * 1000) / (performance.now() - start) };
+    return { admitted, mostOver, perSecond: (sales * sale.attempts * 1000) / (performance.now() - start) };
   },
 });

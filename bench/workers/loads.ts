@@ -17,27 +17,25 @@ export interface Sent {
 /** A prime, so that the walk meets every key once before any twice, and neighbours are far apart. */
 const STRIDE: number = 7919;
 
-/** Gives `keys` keys in turn. Each is made as it is used, like that of a real request. */
-export function walk(keys: number): () => string {
-  let index = 0;
-  return () => {
-    index = (index + STRIDE) % keys;
-    return `user${index}`;
-  };
+let position: number = 0;
+
+/** Each key is made as it is used, like that of a real request. A round goes on where the last one stopped. */
+export function nextKey(keys: number): string {
+  position = (position + STRIDE) % keys;
+  return `user${position}`;
 }
 
 /** Keeps `inFlight` decisions open: each caller sends its next as soon as it has an answer. */
 export async function saturate(decide: Decide, load: Load): Promise<Sent> {
   const { keys, inFlight, ms = Infinity } = load;
   let { decisions = Infinity } = load;
-  const nextKey = walk(keys);
   let sent = 0;
   const start = performance.now();
   async function caller(): Promise<void> {
     while (sent < decisions) {
       // The clock would cost as much as a decision in memory.
       if (++sent % 64 === 0 && performance.now() - start >= ms) decisions = sent;
-      await decide(nextKey());
+      await decide(nextKey(keys));
     }
   }
   await Promise.all(Array.from({ length: inFlight }, caller));
@@ -46,7 +44,6 @@ export async function saturate(decide: Decide, load: Load): Promise<Sent> {
 
 /** Sends at an even pace. Latency runs from when a decision was due, so a stall counts against all that it delays. */
 export function pace(decide: Decide, keys: number, perSecond: number, decisions: number): Promise<Float64Array> {
-  const nextKey = walk(keys);
   const latencies = new Float64Array(decisions);
   const start = performance.now();
   const dueAt = (index: number): number => start + (index * 1000) / perSecond;
@@ -54,7 +51,7 @@ export function pace(decide: Decide, keys: number, perSecond: number, decisions:
   let answered = 0;
   return new Promise((resolve, reject) => {
     function send(due: number): void {
-      decide(nextKey()).then(() => {
+      decide(nextKey(keys)).then(() => {
         latencies[answered++] = performance.now() - due;
         if (answered === decisions) resolve(latencies.sort());
       }, reject);

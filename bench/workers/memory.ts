@@ -1,6 +1,6 @@
 /** One limiter that counts in its own process. */
 import { serve } from '../remote.js';
-import { type Load, type Sent, saturate, walk } from './loads.js';
+import { type Load, nextKey, type Sent, saturate } from './loads.js';
 import { IN_MEMORY, type MemorySubjectName } from './subjects.js';
 
 export interface MemoryWorker {
@@ -26,9 +26,8 @@ serve<MemoryWorker>({
   },
   saturate: (load) => saturate(one, load),
   async storedUsage(keys) {
-    const nextKey = walk(keys);
     let total = 0;
-    for (let index = 0; index < keys; index++) total += (await used?.(nextKey())) ?? 0;
+    for (let index = 0; index < keys; index++) total += (await used?.(nextKey(keys))) ?? 0;
     return total;
   },
 });

@@ -9,6 +9,8 @@ import type { Client } from './clients.js';
 
 /** Nothing is refused, and no window ends during a round. */
 export const LIMIT: number = 1_000_000_000;
+/** Tallygate aligns windows to the epoch, so a week could end at any moment. */
+export const WINDOW: string = '36500d';
 export const WINDOW_MS: number = 7 * 24 * 3600 * 1000;
 
 export type Decide = (key: string) => Promise<unknown>;
@@ -22,14 +24,14 @@ export interface Subject {
 
 function tallygate(limiter: Limiter): Subject {
   return {
-    one: (key) => limiter.consume({ name: 'a', limit: LIMIT, window: '7d', key }),
+    one: (key) => limiter.consume({ name: 'a', limit: LIMIT, window: WINDOW, key }),
     three: (key) =>
       limiter.consume([
-        { name: 'a', limit: LIMIT, window: '7d', key },
-        { name: 'b', limit: LIMIT, window: '7d', key },
-        { name: 'c', limit: LIMIT, window: '7d', key },
+        { name: 'a', limit: LIMIT, window: WINDOW, key },
+        { name: 'b', limit: LIMIT, window: WINDOW, key },
+        { name: 'c', limit: LIMIT, window: WINDOW, key },
       ]),
-    used: async (key) => (await limiter.peek({ name: 'a', limit: LIMIT, window: '7d', key })).limits[0]?.used,
+    used: async (key) => (await limiter.peek({ name: 'a', limit: LIMIT, window: WINDOW, key })).limits[0]?.used,
   };
 }
 
