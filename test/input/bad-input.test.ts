@@ -241,3 +241,13 @@ test.each([
     'epoch milliseconds',
   ),
 );
+
+test('options that were not awaited never mean a limiter in memory', async () => {
+  const options = Promise.resolve({ redis: 'redis://127.0.0.1:1' });
+  await expectFault(() => createLimiter(options), 'INVALID_OPTION', 'createLimiter (a promise)', 'await it first');
+});
+
+test('a Redis URL in the wrong place is not repeated', async () => {
+  const timeout = 'redis://app:hunter2@127.0.0.1:1';
+  await expectFault(() => createLimiter({ timeout }), 'INVALID_OPTION', 'timeout (a Redis URL)', 'such as');
+});

@@ -4,7 +4,6 @@ import type { Engine } from '../limiter/engine.js';
 import { createLimiter, engineOf } from '../limiter/limiter.js';
 import { type OnStoreError, parseOnStoreError } from '../limiter/options.js';
 import { invalid, TallygateError } from '../model/errors.js';
-import { isPending } from '../model/eventually.js';
 import { callback, checkFields, oneOf } from '../model/input.js';
 import { encodeKey } from '../model/key.js';
 import { checkDistinct, checkLimitCount } from '../model/operation.js';
@@ -87,13 +86,10 @@ function entriesOf<Request>(role: Role, options: GuardOptions<Request, unknown>)
 
 /** Mistakes that the general checks would miss, or explain badly. */
 function checkSlips(role: Role, options: unknown): void {
-  // A promise has no fields, so it would pass for a `rateLimit` with no limit.
-  if (isPending(options)) throw invalid(role, options, 'is not valid: await it first');
   const { socket, limiter } = Object(options) as Record<string, unknown>;
   if (socket instanceof Socket) {
     throw new TallygateError('INVALID_OPTION', `${role} was mounted without options: write ${role}({ ... })`);
   }
-  // The text is not shown, since a URL may hold a password.
   if (typeof limiter === 'string') {
     throw new TallygateError('INVALID_OPTION', 'limiter is text: for a URL, give createLimiter({ redis: url })');
   }

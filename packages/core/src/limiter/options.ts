@@ -63,8 +63,9 @@ function checked(clock: () => number): () => number {
 }
 
 export function parseOptions(options: LimiterOptions): Settings {
-  if (typeof options === 'string')
+  if (typeof options === 'string') {
     throw invalid('options', typeof options, 'is not valid: write createLimiter({ redis: url })');
+  }
   checkFields('createLimiter', options, FIELDS);
   const {
     redis,

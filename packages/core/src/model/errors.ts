@@ -44,8 +44,9 @@ export function quote(text: string): string {
   );
 }
 
-/** Shows a value in a message. Objects are never opened, since they may hold credentials. */
+/** Shows a value in a message. Objects and Redis URLs are never opened, since they may hold credentials. */
 export function show(value: unknown): string {
+  if (typeof value === 'string' && /^\s*rediss?:\/\//i.test(value)) return '(a Redis URL)';
   if (typeof value === 'string') return quote(value.length > 60 ? `${value.slice(0, 60)}…` : value);
   if (typeof value === 'function') return '(a function)';
   if (Array.isArray(value)) return `(a list of ${value.length})`;

@@ -1,4 +1,5 @@
 import { type ErrorCode, invalid, show, TallygateError } from './errors.js';
+import { isPending } from './eventually.js';
 
 /** A whole number, or its digits as they come from the environment or a database driver. */
 export type Amount = number | bigint | string;
@@ -79,6 +80,8 @@ export function checkFields(what: string, options: unknown, known: ReadonlySet<s
   if (typeof options !== 'object' || options === null || Array.isArray(options)) {
     throw invalid(what, options, `is not valid: give an object with fields from ${[...known].join(', ')}`);
   }
+  // A promise has no fields, so it would pass for the defaults.
+  if (isPending(options)) throw invalid(what, options, 'is not valid: await it first');
   for (const field in options) {
     if (known.has(field)) continue;
     const ours = [...known].find(
