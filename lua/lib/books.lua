@@ -4,7 +4,6 @@ local call = require('lib.call')
 local write = require('lib.write')
 
 local format = string.format
-local micros, written = nil, 0
 
 local books = {}
 
@@ -27,16 +26,6 @@ function books.open(cell, key, onlyReads)
   return key
 end
 
--- A line's id is its time, and a number that grows. Redis 6.2 cannot choose the second half by itself.
-local function nextId(at)
-  if not micros then
-    local clock = redis.pcall('TIME')
-    micros = clock[1] and clock[1] % 1e5 * 1e6 + clock[2] or 0
-  end
-  written = written + 1
-  return format('%d-%d', at, micros * 1e4 + written)
-end
-
 -- `endsAt` is when a window's journal goes. Any other is trimmed, line by line.
 function books.append(cell, amount, total, endsAt, as)
   local op, job, now = cell.op, call.job, call.now
@@ -44,18 +33,20 @@ function books.append(cell, amount, total, endsAt, as)
   if ttl <= 0 then
     return
   end
-  local oldest = format('%d', endsAt and 0 or math.max(0, now - op.retain))
-  local line = { 'verb', as or job.as, 'amount', format('%d', amount), 'total', format('%d', total) }
-  if job.label and not as then
-    line[7], line[8] = 'label', job.label
-  end
+  local line = require('lib.line')
+  local id, oldest = line.id(op, job, now), not endsAt and format('%d', math.max(0, now - op.retain))
+  local verb, label = as or job.as, not as and job.label
+  amount, total = format('%d', amount), format('%d', total)
   write()
-  local id = nextId(math.min(now, op.stop - 1))
-  if type(redis.pcall('XADD', key, 'MINID', '~', oldest, id, unpack(line))) ~= 'string' then
+  local written, failure = line.add(key, id, oldest, verb, label, amount, total)
+  local last = not written and redis.call('XREVRANGE', key, '+', '-', 'COUNT', '1')[1]
+  if last then
     -- A clock has gone back, so the line goes just after the last one.
-    local last = redis.call('XREVRANGE', key, '+', '-', 'COUNT', '1')[1]
-    local at, number = string.match(last and last[1] or id, '^(%d+)-(%d+)$')
-    redis.call('XADD', key, format('%s-%d', at, number + 1), unpack(line))
+    local at, number = string.match(last[1], '^(%d+)-(%d+)$')
+    written, failure = line.add(key, format('%s-%d', at, number + 1), oldest, verb, label, amount, total)
+  end
+  if not written then
+    error(failure)
   end
   redis.call('PEXPIRE', key, format('%d', ttl + call.grace))
 end

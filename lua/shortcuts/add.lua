@@ -1,6 +1,7 @@
 -- Charges plain counts by adding first and asking the rule afterwards, which saves a command when everything fits.
 -- Otherwise it takes the additions back. Returns the new size of the reply, or nothing if the job is still to be run.
 local call = require('lib.call')
+local journal = require('shortcuts.journal')
 local receipt = require('lib.receipt')
 local rule = require('rules.fixed')
 local usual = require('usual')
@@ -12,7 +13,7 @@ return function(list, first, job, key, now, grace, reply, size, pending)
   if call.halt then
     return
   end
-  local fits, short, anyNew, next = true, false, false, first
+  local fits, short, expires, next = true, false, false, first
   for index = 1, job.size do
     local op, following = wire.op(list, next)
     local cell = {}
@@ -22,9 +23,13 @@ return function(list, first, job, key, now, grace, reply, size, pending)
     if counted and after >= amount and after <= MAX then
       cell.value = after - amount
       local room = rule.room(cell, op)
-      fits, short, anyNew = fits and room >= amount, room < op.cost and after > amount, anyNew or after == amount
+      fits, short, expires = fits and room >= amount, room < op.cost and after > amount, expires or after == amount
       reply[size + 2 * index] = usual.mask(cell, short)
       reply[size + 2 * index + 1] = string.format('%d', short and cell.value or after)
+      if op.journal and fits then
+        local written, renewed = journal(op, job, KEYS[key + index], amount, reply[size + 2 * index + 1], now, grace)
+        fits, expires = written, expires or renewed
+      end
     else
       fits = false
     end
@@ -32,11 +37,11 @@ return function(list, first, job, key, now, grace, reply, size, pending)
   end
 
   next = first
-  for index = 1, (anyNew or not fits) and job.size or 0 do
+  for index = 1, (expires or not fits) and job.size or 0 do
     local op, following = wire.op(list, next)
     local amount, name = op.cost * job.copies, KEYS[key + index - 1]
-    if pending[index] == amount and fits then
-      redis.call('PEXPIRE', name, string.format('%d', rule.expiry(nil, op) - now + grace))
+    if fits and (pending[index] == amount or op.retain) then
+      redis.call('PEXPIRE', name, string.format('%d', rule.expiry(nil, op) + (op.retain or 0) - now + grace))
     elseif pending[index] == amount then
       redis.call('UNLINK', name)
     elseif pending[index] and not fits then

@@ -1,6 +1,8 @@
--- Works out one operation of read.lua, and writes nothing. The build makes a copy for each rule that has `stores`.
+-- Works out one operation of read.lua, and writes nothing but the last one's line in a journal. The build makes a copy
+-- for each rule that has `stores`.
 -- Returns how many copies fit, the mask and the rest of the tally, the next operation's key, and what to write and how.
 -- `ttls` is the last TTL and its text, which most keys of a window share.
+local journal = require('shortcuts.journal')
 local rule = require('rules.*')
 local usual = require('usual')
 
@@ -52,6 +54,12 @@ return function(op, job, from, now, grace, ttls)
     cell.expiresAt = expiry
   end
   local value, how = string.format('%d', cell.value), 'KEEPTTL'
+  if rule.sharesKey and op.journal then
+    local written = journal(op, job, KEYS[nextKey], cell.value - before, value, now, grace)
+    if not written then
+      return
+    end
+  end
   if rule.sharesKey and not (cell.missing or op.retain) then
     local change = cell.value - before
     text, how = change == 1 and '1' or change == -1 and '-1' or string.format('%d', change), 'INCRBY'

@@ -59,14 +59,14 @@ test('the shortcuts change no result and no stored value', async () => {
     const results = [];
     for (const step of steps)
       results.push(await Promise.all(Array.from({ length: step.copies ?? 1 }, () => run(step))));
-    // Holds are named at random, and lines by the server's time.
-    const values = Object.entries(await stored(redis.server.admin, `${prefix}:*`)).filter(
-      ([key]) => !/:(holds|journal)$/.test(key),
-    );
-    return {
-      results,
-      values: values.flatMap(([key, value]) => (value === '0' ? [] : [key.slice(prefix.length), value])),
-    };
+    // Holds and notes are named at random, and the second half of a line's id comes from the server's clock.
+    const values = Object.entries(await stored(redis.server.admin, `${prefix}:*`))
+      .filter(([key, value]) => !/:holds$|:~note:/.test(key) && value !== '0')
+      .map(([key, value]) => [
+        key.slice(prefix.length),
+        key.endsWith(':journal') ? value.map(([id, fields]) => [id.split('-')[0], fields]) : value,
+      ]);
+    return { results, values };
   }
   await fc.assert(
     fc.asyncProperty(plainProgram, async (steps) => {

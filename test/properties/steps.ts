@@ -25,6 +25,7 @@ const SHAPES = [
   ...RELEASED_SHAPES,
   { name: 'first', window: '1s', align: 'first-hit' },
   { name: 'books', window: '1s', retain: '3s', journal: true, notifyAt: ['50%', 7] },
+  { name: 'lines', window: '1s', retain: '3s', journal: true },
   { name: 'marked', window: '1s', align: 'first-hit', notifyAt: ['100%', 3] },
   { name: 'log', window: '1s', algorithm: 'sliding-log' },
 ];
@@ -165,11 +166,12 @@ export const concurrentProgram = programs(SHAPES, [0, 1, 2, 3], (shapes, counter
 );
 
 /** Programs that are mostly plain charges, each step made by several callers at once. */
-export const plainProgram = programs(SHAPES, [0, 1, 2, 3], (shapes, counters) => {
+export const plainProgram = programs(SHAPES, [0, 1, 2, 3, 5], (shapes, counters) => {
   const { limit: one, many } = limits(shapes, counters, { blockFor: rarely(fc.constant('1s')) });
   const alone = fc.constant(1);
+  const options = fc.record({ label: rarely(fc.constant('cart')) });
   return [
-    step('consume', { limits: many, copies: fc.constantFrom(1, 1, 2, 5) }, 20),
+    step('consume', { limits: many, options, copies: fc.constantFrom(1, 1, 2, 5) }, 20),
     step('refund', { earlier: fc.integer({ min: 1, max: 4 }), copies: alone }, 3),
     ...counterSteps(counters, fc.constant(undefined)),
     step('grant', { limit: one, amount, copies: alone }),

@@ -82,6 +82,16 @@ describe('a plain limit', () => {
   });
 });
 
+test('a journalled charge costs two commands more than a plain one', async () => {
+  const store = setUp();
+  const booked = { ...api, retain: '1d', journal: true };
+  const round = () => times(10, (key) => store.limiter.consume({ ...booked, key }));
+  await round();
+  // The injected clock stands still, so it may find that the expiries have drifted.
+  const { pexpire, ...commands } = await commandsOf(store, round);
+  expect(commands).toEqual({ evalsha: 1, time: 2, set: 2, incrby: 10, pttl: 10, xadd: 10 });
+});
+
 test('peek and get write nothing, not even a receipt', async () => {
   const store = setUp();
   const { limiter } = store;

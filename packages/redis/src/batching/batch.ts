@@ -60,7 +60,7 @@ export function sameShape(a: Job, b: Job): boolean {
 function weightOf({ operations, ticket, record, verb }: Job): number {
   let weight = verb === 'journal' ? MAX_WEIGHT / 4 : record ? 1 : 0;
   for (const { policy } of operations)
-    weight += Math.max(policy.algorithm.weight, ticket ? 2 : 1) + (policy.keepsBooks ? 1 : 0);
+    weight += Math.max(policy.algorithm.weight, ticket ? 2 : 1) + (policy.marks || (policy.journal && ticket) ? 1 : 0);
   return weight;
 }
 

@@ -10,10 +10,14 @@ export class Shortcut {
   choose({ job, allHolds }: Entry): WireJob['shortcut'] {
     if (job.verb !== 'charge' || job.ticket || allHolds || job.operations.length === 0) return false;
     let adds = true;
-    for (const { policy, cost, limit } of job.operations) {
-      if (policy.shadow || policy.keepsBooks || policy.ttlMs > 0 || cost === 0 || Math.abs(cost) > MAX_FOLDED_COST)
+    for (const operation of job.operations) {
+      const { policy, cost, limit } = operation;
+      if (policy.shadow || policy.marks || policy.ttlMs > 0 || cost === 0 || Math.abs(cost) > MAX_FOLDED_COST)
         return false;
-      adds &&= policy.algorithm.isPlainCount && !policy.blockFor && !policy.holdMs && !policy.retainMs && cost <= limit;
+      // A line cannot be taken back, so nothing that may refuse can follow it.
+      if (policy.journal && operation !== job.operations.at(-1)) return false;
+      adds &&= policy.algorithm.isPlainCount && !policy.blockFor && !policy.holdMs && cost <= limit;
+      adds &&= policy.journal || !policy.retainMs;
       adds &&= this.#notPlain.size === 0 || !this.#notPlain.has(policy.path);
     }
     return adds ? '"add"' : '"read"';

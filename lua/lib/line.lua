@@ -1,0 +1,39 @@
+-- One line of a journal: an entry of a stream, whose id starts with its time.
+local EDGE = 1000
+
+local line = {}
+
+-- Redis dates a line itself, unless the clock is the caller's or its own reading might fall outside the window.
+function line.id(op, job, now)
+  return (job.now or now < op.start + EDGE or now > op.stop - EDGE) and require('lib.line-id')(now, op.stop) or '*'
+end
+
+-- Says whether Redis took the line. With `oldest`, lines from before that time go.
+function line.add(journal, id, oldest, verb, label, amount, total)
+  local added
+  if label then
+    added = redis.pcall(
+      'XADD',
+      journal,
+      'MINID',
+      '~',
+      oldest or '0',
+      id,
+      'verb',
+      verb,
+      'amount',
+      amount,
+      'total',
+      total,
+      'label',
+      label
+    )
+  elseif oldest then
+    added = redis.pcall('XADD', journal, 'MINID', '~', oldest, id, 'verb', verb, 'amount', amount, 'total', total)
+  else
+    added = redis.pcall('XADD', journal, id, 'verb', verb, 'amount', amount, 'total', total)
+  end
+  return type(added) == 'string', added
+end
+
+return line
