@@ -152,6 +152,34 @@ test('grant says what it cannot know, and takes it from flags or from what the k
   expect(limits.map(({ limit }) => limit)).toEqual([15, 15, 8]);
 });
 
+test('a grant that nothing bears out comes with a warning', async () => {
+  const { app, json } = setUp();
+  await app((limiter) => limiter.consume(api), { insights: false });
+  const grants = await Promise.all(
+    ['api', 'apl'].map((name) => json('grant', 'ann', '5', '--name', name, '--window', api.window)),
+  );
+  expect(grants.map(({ warnings }) => warnings)).toEqual([[], [expect.stringContaining('apl is not published')]]);
+});
+
+test('inspect tells unset stock from sold out and shows no limit under a ban; export says what is retained', async () => {
+  const { app, text } = setUp();
+  await app(async (limiter) => {
+    await limiter.counter({ name: 'stock', mustExist: true }).set('sold', 0);
+    await limiter.consume([{ ...api, lease: 2 }]);
+    await limiter.consume({ ...plan, retain: '90d' });
+    await limiter.override({ key: 'ann' }, { limit: 0 });
+  });
+  const [sold, lost, banned, past] = await Promise.all([
+    ...['sold', 'lost'].map((key) => text('inspect', key, '--name', 'stock')),
+    text('inspect', 'ann', '--name', 'api'),
+    text('export', '--name', 'plan', '--at', '2020-01'),
+  ]);
+  expect(sold.stdout).toMatch(/0 left +REFUSED: none is left/);
+  expect(lost.stdout).toContain('it was never set');
+  expect(banned.stdout).toMatch(/ 1 used +REFUSED: banned\n.*with any unspent leases/s);
+  expect(past.stderr).toBe('Exported 0 rows.\nNothing of plan is kept for that window. It retains 90d.\n');
+});
+
 test('top --refused says how to get refusals published', async () => {
   const { code, stdout } = await setUp().text('top', '--name', 'api', '--refused');
   expect([code, stdout]).toEqual([1, expect.stringContaining('give the limiter insights: true')]);

@@ -1,7 +1,7 @@
 /** Entries as people read them. */
 
 import { decodeKey, quote } from '@tallygate/core';
-import { type Entry, type Hold, hasEnded, isBalance, kindOf, lapsedOf } from './entry.js';
+import { type Entry, type Hold, hasEnded, isBalance, isCounter, kindOf, lapsedOf } from './entry.js';
 import { amount, type Column, instant, label, plural, roughly, table } from './format.js';
 import type { Reading } from './read.js';
 import { showKey } from './subject.js';
@@ -17,18 +17,17 @@ function when(at: number, now: number): string {
   return `${instant(at)} (${at > now ? `in ${roughly(at - now)}` : 'ended'})`;
 }
 
-function describeValue({ cell, key, definition }: Entry): string {
+function describeValue(entry: Entry): string {
+  const { cell, key } = entry;
   if (!cell) return 'corrupt';
   if (key.place.isBlock) return plural(cell.value, 'strike');
-  return isBalance(key.place) || definition?.algorithm === 'counter' || cell.value < 0
-    ? amount(cell.value)
-    : `${amount(cell.value)} used`;
+  return isCounter(entry) ? amount(cell.value) : `${amount(cell.value)} used`;
 }
 
-function describeReset({ resetAt, retained, now, key, cell }: Entry): string {
+function describeReset({ resetAt, isOver, now, key, cell }: Entry): string {
   if (!cell) return '';
   if (resetAt !== undefined) return when(resetAt, now);
-  if (retained === true) return 'ended';
+  if (isOver) return 'ended';
   return isBalance(key.place) ? 'never' : 'unknown';
 }
 
@@ -44,8 +43,9 @@ function notesOn(entry: Entry): string {
     bucket &&
       entry.retained &&
       `${entry.retained === true ? '' : 'perhaps over, and '}retained from ${wallStartOf(bucket)}`,
-    bucket && !entry.retained && hasEnded(entry) && 'counts only in a sliding window',
+    key.place.end !== undefined && !entry.retained && hasEnded(entry) && 'counts only in a sliding window',
     cell?.clearsAt && `starts from 0 in ${roughly(cell.clearsAt - now)}`,
+    entry.definition?.lease && !isBlock && 'with any unspent leases',
     entry.journal && 'journal',
     cell?.refilledAt && `as of ${roughly(now - cell.refilledAt)} ago`,
     cell?.granted && `${amount(cell.granted)} granted`,

@@ -3,7 +3,8 @@
 import { decodeKey, type Place, type ValueKey } from '@tallygate/core';
 import type { Published } from './published.js';
 import type { Cell, Reading } from './read.js';
-import { definitionOf, type Knowledge, type Timing, timingOf } from './windows.js';
+import { type Timing, timingOf } from './timing.js';
+import { definitionOf, type Knowledge } from './windows.js';
 
 export interface Hold {
   readonly amount: number;
@@ -42,19 +43,19 @@ export function isBalance({ isBlock, layout }: Place): boolean {
   return !isBlock && layout.window === 'optional';
 }
 
-function timesOf(reading: Reading<ValueKey>, knowledge: Knowledge): Timing {
+function timesOf(reading: Reading<ValueKey>, knowledge: Knowledge, hasJournal: boolean): Timing {
   const {
     key: { place },
     cell,
     expiresAt,
   } = reading;
   if (place.isBlock) return { resetAt: cell?.blockedUntil };
-  if (place.bucket) return timingOf(reading, knowledge);
+  if (place.bucket) return timingOf(reading, knowledge, hasJournal);
   return { resetAt: isBalance(place) ? expiresAt : cell && place.layout.endsAt(cell, place.window?.lengthMs ?? 0) };
 }
 
-export function hasEnded({ resetAt, retained, now }: Entry): boolean {
-  return resetAt === undefined ? retained === true : resetAt <= now;
+export function hasEnded({ resetAt = Infinity, isOver = false, now }: Entry): boolean {
+  return isOver || resetAt <= now;
 }
 
 /** The value of all shards. Usage counts as 0 once a lock-out with `afterBlock: 'reset'` has ended. */
@@ -65,11 +66,18 @@ function cellOf(group: readonly Reading[], { cell, now }: Reading): Cell {
   return { ...cell, value: sum('value'), held: isHeld ? sum('held') : undefined };
 }
 
-/** The value without its holds, as `limiter.usage` and the journal count it. */
-export function settledIn({ key, cell, definition }: Entry): number {
+/** Whether it is a counter's, as far as is known. The key of a window looks the same for a limit. */
+export function isCounter({ key, cell, definition }: Entry): boolean | undefined {
+  if (!key.place.bucket) return isBalance(key.place);
+  if (definition) return definition.algorithm === 'counter';
+  return (cell?.value ?? 0) < 0 ? true : cell?.granted ? false : undefined;
+}
+
+/** The value without its holds, as `limiter.usage` and the journal count it. A hold lowers a counter and raises a limit. */
+export function settledIn(cell: Cell | undefined, ofCounter: boolean | undefined): number | undefined {
   const { value = 0, held = 0 } = cell ?? {};
-  if (isBalance(key.place) || definition?.algorithm === 'counter' || value < 0) return value + held;
-  return Math.max(0, value - held);
+  if (ofCounter === undefined && held > 0) return undefined;
+  return ofCounter || value < 0 ? value + held : Math.max(0, value - held);
 }
 
 /** The same for all the keys of one entry. */
@@ -94,7 +102,9 @@ export function entriesOf(readings: Iterable<Reading<ValueKey>>, knowledge: Know
     const stream = group.find((each) => each.key.content === 'journal');
     const journal = stream && (stream.corrupt ? 'corrupt' : 'sound');
     const definition = definitionOf(knowledge, key.place);
-    return [{ key, cellKeys, now, cell, corrupt, journal, definition, ...timesOf(first, knowledge) }];
+    return [
+      { key, cellKeys, now, cell, corrupt, journal, definition, ...timesOf(first, knowledge, journal === 'sound') },
+    ];
   });
 }
 
@@ -125,6 +135,7 @@ export function toData(entry: Entry): object {
     resetAt: iso(entry.resetAt) ?? null,
     ended: hasEnded(entry) || undefined,
     retained: entry.retained,
+    needs: entry.isInDoubt || (entry.resetAt === undefined && !entry.isOver) ? entry.ends?.needs : undefined,
     journal: entry.journal && true,
     granted: cell?.granted,
     asOf: iso(cell?.refilledAt),

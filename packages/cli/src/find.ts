@@ -6,7 +6,8 @@ import { read } from './read.js';
 import { sample, scan } from './scan.js';
 import { withHolds, withLog } from './sets.js';
 import { isPartOf, type Subject } from './subject.js';
-import { readKnowledge } from './windows.js';
+import { besideOthers } from './timing.js';
+import { type Calendar, readKnowledge } from './windows.js';
 
 export interface Found {
   readonly own: Entry[];
@@ -18,8 +19,13 @@ export function valueKeysIn({ head }: Database, redisKeys: readonly string[]): V
   return redisKeys.map((redisKey) => parseStoredKey(head, redisKey)).filter(isValueKey);
 }
 
+function isOfOneLimit(a: ValueKey, b: ValueKey): boolean {
+  const isSameOwner = a.id === b.id && a.partition === b.partition;
+  return isSameOwner && a.place.name === b.place.name && a.place.window?.name === b.place.window?.name;
+}
+
 /** All that is stored for a subject, in order of key and name. */
-export async function findEntries(database: Database, subject: Subject, timeZone?: string): Promise<Found> {
+export async function findEntries(database: Database, subject: Subject, calendar?: Calendar): Promise<Found> {
   const ids = subject.meanings.map(({ id }) => id);
   const keys = new Map<string, ValueKey>();
   // The scan for `203.0.113.7` also finds `(ip,203.0.113.7)`.
@@ -30,13 +36,16 @@ export async function findEntries(database: Database, subject: Subject, timeZone
       }
     }
   }
-  const entries = entriesOf(await read(database, [...keys.values()]), await readKnowledge(database, timeZone));
+  const entries = entriesOf(await read(database, [...keys.values()]), await readKnowledge(database, calendar));
   entries.sort((a, b) => (identityOf(a.key) < identityOf(b.key) ? -1 : 1));
   const found: Found = { own: [], related: [] };
-  for (const entry of entries)
+  const guessed = entries.filter(({ isGuess }) => isGuess);
+  for (const entry of entries) {
+    const timed = besideOthers(entry, entry.isGuess ? guessed.filter(({ key }) => isOfOneLimit(key, entry.key)) : []);
     found[ids.includes(entry.key.id) ? 'own' : 'related'].push(
-      await withLog(database, await withHolds(database, entry)),
+      await withLog(database, await withHolds(database, timed)),
     );
+  }
   return found;
 }
 

@@ -29,9 +29,11 @@ Options
   --count <number>      top: how many keys to list. Default: 10
   --for <duration>      block, override: how long it lasts
   --note <text>         block, override: why, for whoever lists the overrides
-  --window, --time-zone, --anchor, --partition
-                        grant: the limit's own, where it is not published or differs between keys
-  --time-zone <zone>    reset, export: that of a retained calendar window, where it is not published
+  --time-zone <zone>, --anchor <time>
+                        inspect, top, reset, export, grant: a calendar window's, where it is not published
+  --window <window>, --partition <key>
+                        grant: the limit's own, where it is not published or there are several
+  --kind <kind>         export: limit or counter, for a window with holds that is not published
   --at <time>           export: the window of this time, such as 2026-11 or 2026-11-30T14:00
   --format <format>     export: csv or jsonl. Default: csv, or jsonl with --json
   -v, --version         Print the version

@@ -19,6 +19,7 @@ export const OPTIONS = {
   anchor: { type: 'string' },
   partition: { type: 'string' },
   at: { type: 'string' },
+  kind: { type: 'string' },
   journal: { type: 'boolean' },
   format: { type: 'string' },
   version: { type: 'boolean', short: 'v' },

@@ -1,8 +1,8 @@
 /** Each command: its own options, and how it is made from them and from its words. */
-import { MAX, oneOf, parseName, parseOverride, parseZone, wholeNumber } from '@tallygate/core';
+import { MAX, oneOf, parseName, parseOverride, parseWindow, wholeNumber } from '@tallygate/core';
 import { type Command, misuse } from './command.js';
 import { doctor } from './commands/doctor.js';
-import { exportRows } from './commands/export.js';
+import { exportRows, KINDS } from './commands/export.js';
 import { grant } from './commands/grant.js';
 import { inspect } from './commands/inspect.js';
 import { list } from './commands/list.js';
@@ -15,6 +15,7 @@ import { FORMATS } from './export/output.js';
 import { parseWallTime } from './export/selection.js';
 import type { Option, Values } from './options.js';
 import { parseSubject, type Subject } from './subject.js';
+import type { Calendar } from './windows.js';
 
 /** What was typed after the command's name. */
 export class Input {
@@ -57,8 +58,11 @@ function plain(text: string): string {
   return /^\s*\d{1,3}(,\d{3})+\s*$/.test(text) ? text.replaceAll(',', '') : text;
 }
 
-function zoneIn({ 'time-zone': timeZone }: Values): string | undefined {
-  return timeZone === undefined ? undefined : parseZone(timeZone).name;
+const CALENDAR: readonly Option[] = ['time-zone', 'anchor'];
+
+function calendarIn({ 'time-zone': timeZone, anchor }: Values): Calendar {
+  const checked = parseWindow({ window: 'month', timeZone, anchor });
+  return { timeZone: timeZone === undefined ? undefined : checked.timeZone, anchor };
 }
 
 function overrideWith(limit: string, subject: Subject, { name, values }: Input): Command {
@@ -68,29 +72,30 @@ function overrideWith(limit: string, subject: Subject, { name, values }: Input):
 
 export const COMMANDS: Readonly<Record<string, Recipe>> = {
   inspect: {
-    options: ['name', 'as'],
+    options: ['name', 'as', ...CALENDAR],
     make(input) {
-      const subject = input.subject();
-      return (database) => inspect(database, subject, input.name);
+      const [subject, calendar] = [input.subject(), calendarIn(input.values)];
+      return (database) => inspect(database, subject, input.name, calendar);
     },
   },
   reset: {
-    options: ['name', 'all', 'as', 'dry-run', 'time-zone'],
+    options: ['name', 'all', 'as', 'dry-run', ...CALENDAR],
     make(input) {
       const [subject, { name, values }] = [input.subject(), input];
       if ((name === undefined) === !values.all) throw misuse('reset needs either --name <name> or --all');
-      const timeZone = zoneIn(values);
-      return (database) => reset(database, subject, name, values['dry-run'] === true, timeZone);
+      const calendar = calendarIn(values);
+      return (database) => reset(database, subject, name, values['dry-run'] === true, calendar);
     },
   },
   top: {
-    options: ['name', 'count', 'refused'],
+    options: ['name', 'count', 'refused', ...CALENDAR],
     make(input) {
       const { name, values } = input;
       input.noKey(': write top --name <name>');
       if (name === undefined) throw misuse('top needs the name of a limit or counter: write top --name <name>');
       const count = wholeNumber('--count', values.count ?? 10, 1, 10_000);
-      return (database) => (values.refused ? topRefused : top)(database, name, count);
+      const calendar = calendarIn(values);
+      return (database) => (values.refused ? topRefused(database, name, count) : top(database, name, count, calendar));
     },
   },
   doctor: {
@@ -139,7 +144,7 @@ export const COMMANDS: Readonly<Record<string, Recipe>> = {
     },
   },
   grant: {
-    options: ['name', 'as', 'window', 'time-zone', 'anchor', 'partition'],
+    options: ['name', 'as', 'window', 'partition', ...CALENDAR],
     make(input) {
       const [subject, { name, values, words }] = [input.subject(1), input];
       if (words[1] === undefined || name === undefined) {
@@ -151,7 +156,7 @@ export const COMMANDS: Readonly<Record<string, Recipe>> = {
     },
   },
   export: {
-    options: ['name', 'at', 'journal', 'format', 'time-zone'],
+    options: ['name', 'at', 'journal', 'format', 'kind', ...CALENDAR],
     make(input) {
       const { name, values } = input;
       input.noKey(': write export --name <name>');
@@ -159,7 +164,8 @@ export const COMMANDS: Readonly<Record<string, Recipe>> = {
       const format = oneOf('--format', values.format ?? (values.json ? 'jsonl' : 'csv'), FORMATS);
       if (values.json && format === 'csv') throw misuse('--json and --format csv ask for different things: keep one');
       const at = values.at === undefined ? undefined : parseWallTime(values.at);
-      const options = { name, format, at, journal: values.journal === true, timeZone: zoneIn(values) };
+      const kind = values.kind === undefined ? undefined : oneOf('--kind', values.kind, KINDS);
+      const options = { name, format, at, kind, journal: values.journal === true, calendar: calendarIn(values) };
       return (database) => exportRows(database, options);
     },
   },

@@ -30,6 +30,8 @@ export interface Standing {
   readonly value?: number;
   /** With any grant and override, or a counter's upper bound. Null where it differs between calls. */
   readonly limit: number | 'Infinity' | null;
+  /** A counter's lower bound, if that is below zero. */
+  readonly lower?: number;
   /** Whether a cost of 1 has room. Null where that depends on a limit that is not known. */
   readonly allowed: boolean | null;
   readonly reason?: Reason;
@@ -104,6 +106,7 @@ function standingOf(group: readonly Entry[], overrides: readonly OverrideRecord[
       window: definition.window,
       ...(isStock ? { value: tally.value } : { used: status.used }),
       limit: !isKnown ? null : limit === Infinity ? 'Infinity' : limit,
+      ...((definition.lower ?? 0) < 0 && { lower: definition.lower }),
       allowed: verdict !== 'blocked' && (isStock ? varies('lower') : !isKnown) ? null : verdict === 'fits',
       ...(verdict !== 'fits' && (isKnown || verdict === 'blocked' || isStock) && refusalOf([tally])),
       ...(operation.bannedUntil !== undefined && { banned: true }),
@@ -123,8 +126,9 @@ export function standingsOf(entries: readonly Entry[], overrides: readonly Overr
   return [...groups.values()].flatMap((group) => standingOf(group, overrides));
 }
 
-function describeFigures({ used, value = 0, limit }: Standing): string {
-  const of = limit === null ? ' of ?' : limit === 'Infinity' ? '' : ` of ${amount(limit)}`;
+function describeFigures({ used, value = 0, limit, lower, banned }: Standing): string {
+  if (value < 0) return `${amount(-value)}${lower === undefined ? '' : ` of ${amount(-lower)}`} overdrawn`;
+  const of = limit === null ? ' of ?' : limit === 'Infinity' || banned ? '' : ` of ${amount(limit)}`;
   return used === undefined ? `${amount(value)}${of} left` : `${amount(used)}${of} used`;
 }
 

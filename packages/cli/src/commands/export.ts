@@ -1,17 +1,29 @@
-import { decodeKey, messageOf, patternForName, quote, receiptKey, type ValueKey } from '@tallygate/core';
-import { EXIT, type Report } from '../command.js';
+import {
+  decodeKey,
+  formatDuration,
+  messageOf,
+  patternForName,
+  quote,
+  receiptKey,
+  type ValueKey,
+} from '@tallygate/core';
+import { EXIT, misuse, type Report } from '../command.js';
 import type { Database } from '../database.js';
-import { type Entry, entriesOf, settledIn } from '../entry.js';
+import { type Entry, entriesOf, isCounter, settledIn } from '../entry.js';
 import { linesOf, readPage } from '../export/journal.js';
 import { type Format, Output, type Row } from '../export/output.js';
 import { Piles } from '../export/piles.js';
-import { beginsLater, isWanted, mayBeWanted } from '../export/selection.js';
+import { beginsLater, checkPresent, isWanted, mayBeWanted } from '../export/selection.js';
 import { valueKeysIn, whatIsThere } from '../find.js';
 import { label, plural } from '../format.js';
 import { type Reading, read, readTime } from '../read.js';
 import { scan } from '../scan.js';
 import { withHolds, withLog } from '../sets.js';
-import { readKnowledge, wallStartOf } from '../windows.js';
+import { explainDoubt } from '../timing.js';
+import { type Calendar, definitionOf, type Knowledge, readKnowledge, wallStartOf } from '../windows.js';
+
+export const KINDS = ['limit', 'counter'] as const;
+type Kind = (typeof KINDS)[number];
 
 export interface ExportOptions {
   readonly name: string;
@@ -19,12 +31,15 @@ export interface ExportOptions {
   readonly journal: boolean;
   /** A time by the window's wall clock. Without it, the present window is exported. */
   readonly at: number | undefined;
-  readonly timeZone: string | undefined;
+  readonly calendar: Calendar;
+  /** What a window is of, where that is not published. */
+  readonly kind: Kind | undefined;
 }
 
 const OWNER_COLUMNS: readonly string[] = ['key', 'partition', 'name', 'window', 'start'];
 const USAGE_COLUMNS: readonly string[] = [...OWNER_COLUMNS, 'settled', 'held', 'granted'];
 const JOURNAL_COLUMNS: readonly string[] = [...OWNER_COLUMNS, 'at', 'verb', 'amount', 'label'];
+const CORRUPT: string = 'corrupt';
 const ENTRIES_AT_ONCE: number = 64;
 
 function ownerOf({ key: { id, partition, place } }: Entry): Row {
@@ -37,19 +52,48 @@ function ownerOf({ key: { id, partition, place } }: Entry): Row {
   };
 }
 
-async function writeUsage(database: Database, output: Output, entries: readonly Entry[]): Promise<void> {
+function isCounterGiven(entry: Entry, kind: Kind | undefined): boolean | undefined {
+  return isCounter(entry) ?? (kind && kind === 'counter');
+}
+
+/** Why a row cannot be written for an entry that may be wanted, if it cannot. */
+function obstacleTo(entry: Entry, wanted: boolean | undefined, kind: Kind | undefined): string | undefined {
+  if (wanted && entry.corrupt) return CORRUPT;
+  if (!wanted) {
+    const [why, fix] = explainDoubt(entry.ends?.needs, entry.definition);
+    return `that may be of another window, since ${why}: ${fix}`;
+  }
+  return settledIn(entry.cell, isCounterGiven(entry, kind)) === undefined
+    ? 'with holds, which raise a limit and lower a counter: add --kind limit or --kind counter'
+    : undefined;
+}
+
+function describeLeftOut([obstacle, count]: [string, number]): string {
+  return obstacle === CORRUPT
+    ? `Left out: ${plural(count, 'corrupt value')}, which tallygate doctor lists.`
+    : `Left out: ${plural(count, 'value')} ${obstacle}.`;
+}
+
+async function writeUsage(database: Database, output: Output, entries: readonly Entry[], kind?: Kind): Promise<void> {
   const detailed = entries.map(async (entry) => withLog(database, await withHolds(database, entry)));
   for (const entry of await Promise.all(detailed)) {
     const held = entry.holds?.reduce((sum, { amount }) => sum + amount, 0) ?? 0;
-    await output.add({ ...ownerOf(entry), settled: settledIn(entry), held, granted: entry.cell?.granted ?? 0 });
+    const settled = settledIn(entry.cell, isCounterGiven(entry, kind));
+    await output.add({ ...ownerOf(entry), settled, held, granted: entry.cell?.granted ?? 0 });
   }
 }
 
-async function writeJournals(database: Database, output: Output, entries: readonly Entry[]): Promise<void> {
+async function writeJournals(
+  database: Database,
+  output: Output,
+  entries: readonly Entry[],
+  kind?: Kind,
+): Promise<void> {
   const pages = await Promise.all(entries.map((entry) => readPage(database, entry)));
   for (const [index, entry] of entries.entries()) {
     const owner = ownerOf(entry);
-    for await (const line of linesOf(database, entry, pages[index] ?? [])) await output.add({ ...owner, ...line });
+    const lines = linesOf(database, entry, isCounterGiven(entry, kind), pages[index] ?? []);
+    for await (const line of lines) await output.add({ ...owner, ...line });
   }
 }
 
@@ -62,9 +106,25 @@ function asValues(readings: readonly Reading<ValueKey>[]): Reading<ValueKey>[] {
   ];
 }
 
+async function explainNoRows(
+  database: Database,
+  options: ExportOptions,
+  { definitions }: Knowledge,
+): Promise<string[]> {
+  const { name, journal, at } = options;
+  const definition = definitions.find((each) => each.name === name);
+  const past = definition?.retainMs
+    ? `It retains ${formatDuration(definition.retainMs)}.`
+    : 'A past window needs retain.';
+  const why =
+    journal && !definition?.journal ? 'A journal needs journal: true and retain.' : at === undefined ? '' : past;
+  const nothing = `Nothing of ${label(name)} is kept for that window. ${why}`.trim();
+  return definition ? [nothing] : [nothing, await whatIsThere(database)];
+}
+
 async function write(database: Database, options: ExportOptions): Promise<Report> {
-  const { name, format, journal, at, timeZone } = options;
-  const knowledge = await readKnowledge(database, timeZone);
+  const { name, format, journal, at, calendar, kind } = options;
+  const knowledge = await readKnowledge(database, calendar);
   const anyKey = { content: 'receipt', tag: 'export', redisKey: receiptKey(database.head, 'export', '') } as const;
   const now = (await readTime(database, anyKey)) ?? Date.now();
   const piles = new Piles();
@@ -78,33 +138,41 @@ async function write(database: Database, options: ExportOptions): Promise<Report
       hasAnchors ||= beginsLater(place, at);
       hasNoWindow ||= !place.bucket && !place.isBlock;
       if (!mayBeWanted(place, at, now)) continue;
+      if (at === undefined) checkPresent(place, knowledge, now);
+      const published = kind && definitionOf(knowledge, place)?.algorithm;
+      if (published && (published === 'counter') !== (kind === 'counter')) {
+        throw misuse(`${label(name)} is not published as a ${kind}: leave out --kind`);
+      }
       hasJournals ||= content === 'journal';
       piles.add(id, redisKey);
     }
   }
 
   const output = new Output(format, journal ? JOURNAL_COLUMNS : USAGE_COLUMNS);
-  let corrupt = 0;
+  const leftOut = new Map<string, number>();
   for (const batch of journal && !hasJournals ? [] : piles.batches()) {
     const readings = asValues(await read(database, valueKeysIn(database, batch)));
-    const wanted = entriesOf(readings, knowledge).filter((entry) => isWanted(entry, at, now));
-    const sound = wanted.filter((entry) => !entry.corrupt);
-    corrupt += wanted.length - sound.length;
+    const sound = entriesOf(readings, knowledge).filter((entry) => {
+      const wanted = isWanted(entry, at, now);
+      if (wanted === false) return false;
+      const obstacle = obstacleTo(entry, wanted, kind);
+      if (obstacle) leftOut.set(obstacle, (leftOut.get(obstacle) ?? 0) + 1);
+      return !obstacle;
+    });
     while (sound.length > 0)
-      await (journal ? writeJournals : writeUsage)(database, output, sound.splice(0, ENTRIES_AT_ONCE));
+      await (journal ? writeJournals : writeUsage)(database, output, sound.splice(0, ENTRIES_AT_ONCE), kind);
   }
   await output.flush();
 
   const lines = [`Exported ${plural(output.rows, 'row')}.`];
   if (hasAnchors) lines.push('Left out: anchored periods that begin later in that month. The next month has them.');
-  if (corrupt > 0) lines.push(`Left out: ${plural(corrupt, 'corrupt value')}, which tallygate doctor lists.`);
+  if (leftOut.size > 0) lines.push(...[...leftOut].map(describeLeftOut));
   else if (output.rows === 0 && hasNoWindow && at !== undefined) {
     lines.push(`${label(name)} has no past windows: leave out --at.`);
   } else if (output.rows === 0) {
-    const needs = journal ? 'A journal needs journal: true and retain.' : 'A past window needs retain.';
-    lines.push(`Nothing of ${label(name)} is kept for that window. ${needs}`, await whatIsThere(database));
+    lines.push(...(await explainNoRows(database, options, knowledge)));
   }
-  return { exitCode: output.rows > 0 && corrupt === 0 ? EXIT.ok : EXIT.negative, lines, isAside: true };
+  return { exitCode: output.rows > 0 && leftOut.size === 0 ? EXIT.ok : EXIT.negative, lines, isAside: true };
 }
 
 export function exportRows(database: Database, options: ExportOptions): Promise<Report> {

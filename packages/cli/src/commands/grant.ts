@@ -55,6 +55,9 @@ function chooseDefinition(
   }
   const [newest] = fitting.toSorted((a, b) => b.seenAt - a.seenAt);
   if (newest?.algorithm === 'counter') throw misuse(`${label(name)} is a counter: add to it from the app`);
+  if (newest && !ALGORITHMS.find((each) => each.name === newest.algorithm)?.grants) {
+    throw misuse(`${label(name)} has no window for a grant to last for: raise the key's limit with override`);
+  }
   return newest;
 }
 
@@ -123,7 +126,7 @@ export async function grant(
   const definition = chooseDefinition(await readDefinitions(database, name), name, given.window);
   const fields = fieldsOf(name, definition, given);
   const policy = parsePolicy(fields);
-  const all = named((await unlessScanIsForbidden(findEntries(database, subject)))?.own ?? [], name);
+  const all = named((await unlessScanIsForbidden(findEntries(database, subject, given)))?.own ?? [], name);
   const { id, key } = chooseKey(subject, all);
 
   // What the key has stored must bear the definition out, or the grant would go where no decision looks.
@@ -135,7 +138,9 @@ export async function grant(
       'window',
       name,
       `this key counts in ${label((rivals[0] as Entry).key.place.path.slice(1))}`,
-      'give its --window, --time-zone and --anchor',
+      (rivals[0] as Entry).key.place.bucket
+        ? 'give its --window, --time-zone and --anchor'
+        : 'give the limiter insights: true',
     );
   }
   if (given.anchor === undefined && definition?.anchor !== undefined && matching.length === 0) {
@@ -156,10 +161,16 @@ export async function grant(
   const { window } = policy;
   const until = Math.round((Date.now() + endsInMs) / 1000) * 1000;
   const place = `${window?.name}${window?.timeZone ? `, ${window.timeZone}` : ''}`;
+  // A grant under a mistyped name or window is stored, and does nothing.
+  const warnings =
+    definition || matching.length > 0
+      ? []
+      : [`${label(name)} is not published, and this key had no usage in that window: check both with tallygate list.`];
   return {
     exitCode: EXIT.ok,
     lines: [
       `Granted ${amount(units)} to ${showKey(decodeKey(id))} on ${label(name)} (${place}), until ${instant(until)} (in ${roughly(endsInMs)}).`,
+      ...warnings,
     ],
     data: {
       key: decodeKey(id),
@@ -168,6 +179,7 @@ export async function grant(
       window: window?.name,
       timeZone: window?.timeZone,
       until: new Date(until).toISOString(),
+      warnings,
     },
   };
 }

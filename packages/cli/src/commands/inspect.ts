@@ -5,12 +5,28 @@ import { entryTable, holdTable } from '../entry-table.js';
 import { explainNothing, findEntries, named } from '../find.js';
 import { paragraphs } from '../format.js';
 import { findOverrides, overrideData, overrideTable } from '../overrides.js';
+import { readDefinitions } from '../published.js';
 import { unlessForbidden } from '../server.js';
 import { standingsOf, standingTable } from '../standing.js';
 import type { Subject } from '../subject.js';
+import { doubtsAbout } from '../timing.js';
+import type { Calendar } from '../windows.js';
 
-export async function inspect(database: Database, subject: Subject, name: string | undefined): Promise<Report> {
-  const { own, related } = await findEntries(database, subject);
+/** Stock with no key is `missing`, which is not the same as sold out. */
+async function explainUnset(database: Database, name: string | undefined): Promise<string[]> {
+  const published = name === undefined ? [] : await unlessForbidden(readDefinitions(database, name));
+  return published?.some(({ algorithm, window }) => algorithm === 'counter' && !window)
+    ? ['This counter has no value for the key, not even 0: it was never set, or has expired, been reset or been lost.']
+    : [];
+}
+
+export async function inspect(
+  database: Database,
+  subject: Subject,
+  name: string | undefined,
+  calendar: Calendar,
+): Promise<Report> {
+  const { own, related } = await findEntries(database, subject, calendar);
   const all = [...own, ...related];
   const entries = named(all, name);
   const keys = new Set([...subject.meanings.map(({ id }) => id), ...entries.map(({ key }) => key.id)]);
@@ -31,6 +47,7 @@ export async function inspect(database: Database, subject: Subject, name: string
       standingTable(standings),
       overrides?.length ? ['Overrides:', ...overrideTable(overrides)] : [],
       entries.length > 0 ? entryTable(entries) : await explainNothing(database, subject, name, all),
+      entries.length > 0 ? doubtsAbout(entries) : await explainUnset(database, name),
       holdTable(entries),
       overrides ? [] : ['Overrides are not shown: docs/cli.md lists the permissions that reading them needs.'],
     ),

@@ -6,6 +6,8 @@ import { entryTable, holdTable } from '../entry-table.js';
 import { explainNothing, findEntries, named } from '../find.js';
 import { label, paragraphs, plural } from '../format.js';
 import type { Subject } from '../subject.js';
+import { doubtsAbout, explainDoubt } from '../timing.js';
+import type { Calendar } from '../windows.js';
 
 function section(title: string, entries: readonly Entry[]): string[] {
   return entries.length > 0 ? [title, ...entryTable(entries)] : [];
@@ -19,7 +21,7 @@ function endedHolds(cleared: readonly Entry[], dryRun: boolean): string[] {
 
 /** With no definition, a window retained for one window's length looks like the one that a sliding limit still counts. */
 function pastWindows(cleared: readonly Entry[]): string[] {
-  const isUnsure = cleared.some((entry) => entry.key.place.bucket && !entry.definition && hasEnded(entry));
+  const isUnsure = cleared.some((entry) => entry.key.place.end && !entry.definition && hasEnded(entry));
   return isUnsure
     ? [
         'A window that has ended goes too, as a sliding limit counts it. If it was retained, keep its figure from above.',
@@ -42,9 +44,9 @@ export async function reset(
   subject: Subject,
   name: string | undefined,
   dryRun: boolean,
-  timeZone: string | undefined,
+  calendar: Calendar,
 ): Promise<Report> {
-  const found = await findEntries(database, subject, timeZone);
+  const found = await findEntries(database, subject, calendar);
   const own = named(found.own, name);
   const related = named(found.related, name);
   const counters = own.filter(({ key }) => name === undefined && isBalance(key.place));
@@ -52,8 +54,9 @@ export async function reset(
   const cleared = own.filter((entry) => !counters.includes(entry) && !retained.includes(entry));
   const unsure = retained.find((entry) => entry.retained === 'perhaps');
   if (unsure) {
+    const [why, fix] = explainDoubt(unsure.ends?.needs, unsure.definition);
     throw misuse(
-      `cannot tell which window of ${label(unsure.key.place.name)} is the present one, since its time zone is not published, so nothing was reset: add --time-zone`,
+      `cannot tell which window of ${label(unsure.key.place.name)} is the present one, since ${why}, so nothing was reset: ${fix}`,
     );
   }
 
@@ -68,6 +71,7 @@ export async function reset(
   const lines = paragraphs(
     section(dryRun ? 'Would be cleared:' : 'Cleared, as it stood:', cleared),
     pastWindows(cleared),
+    doubtsAbout(cleared.filter(({ isGuess }) => isGuess)),
     endedHolds(cleared, dryRun),
     hasJournal ? ["The journal is kept, and shows the reset as a 'carried' line."] : [],
     section('Kept, since a retained window is the record of past usage:', retained),

@@ -8,11 +8,13 @@ import { label, plural, table } from '../format.js';
 import { type Reading, read } from '../read.js';
 import { scan } from '../scan.js';
 import { withHolds, withLog } from '../sets.js';
-import { readKnowledge } from '../windows.js';
+import { doubtsAbout } from '../timing.js';
+import { type Calendar, readKnowledge, wallStartOf } from '../windows.js';
 
-/** One name may have several windows, whose figures cannot be compared. */
-function headingOf({ key: { place } }: Entry): string {
-  return `${label(place.name)}: ${kindOf(place)}${place.window ? ` ${place.window.name}` : ''}`;
+/** One name may have several windows, whose figures cannot be compared. Nor can those of a window that may be over. */
+function headingOf({ key: { place }, retained }: Entry): string {
+  const from = retained && place.bucket ? ` from ${wallStartOf(place.bucket).slice(0, 10)}, perhaps over` : '';
+  return `${label(place.name)}: ${kindOf(place)}${place.window ? ` ${place.window.name}` : ''}${from}`;
 }
 
 function heaviestFirst(a: Entry, b: Entry): number {
@@ -44,9 +46,9 @@ class Ranking {
   }
 }
 
-export async function top(database: Database, name: string, count: number): Promise<Report> {
+export async function top(database: Database, name: string, count: number, calendar: Calendar): Promise<Report> {
   const ranking = new Ranking(count);
-  const knowledge = await readKnowledge(database);
+  const knowledge = await readKnowledge(database, calendar);
   // The shards of a counter turn up on different pages, and can be ranked only as a sum.
   const shards = new Map<string, Reading<ValueKey>>();
   for await (const page of scan(database, patternForName(database.head, name))) {
@@ -76,6 +78,7 @@ export async function top(database: Database, name: string, count: number): Prom
     lines.push(heading, ...table([COLUMNS.value, COLUMNS.key, COLUMNS.resets, COLUMNS.notes], rows));
   }
   if (entries.length === 0) lines.push(`No one is using ${label(name)} just now.`, await whatIsThere(database));
+  lines.push(...doubtsAbout(entries).flatMap((line) => ['', line]));
   const corrupt = ranking.corrupt.size;
   if (corrupt > 0) lines.push('', `Left out: ${plural(corrupt, 'corrupt value')}, which tallygate doctor lists.`);
   return {

@@ -15,14 +15,23 @@ export function readPage(database: Database, { key }: Entry, after?: string): Pr
   return database.send(stream, 'XRANGE', stream, after ? `(${after}` : '-', '+', 'COUNT', String(PAGE));
 }
 
-async function readSettled(database: Database, entry: Entry): Promise<number> {
+async function readSettled(
+  database: Database,
+  entry: Entry,
+  ofCounter: boolean | undefined,
+): Promise<number | undefined> {
   const [reading] = await read(database, [{ ...entry.key, redisKey: entry.key.cellKey, content: 'cell' }]);
-  return settledIn({ ...entry, cell: reading?.cell });
+  return settledIn(reading?.cell, ofCounter);
 }
 
 /** Each line says what the figure came to, so a change with no line shows as a gap. */
-export async function* linesOf(database: Database, entry: Entry, first: Page): AsyncGenerator<Line> {
-  let [page, total, settled] = [first, 0, settledIn(entry)];
+export async function* linesOf(
+  database: Database,
+  entry: Entry,
+  ofCounter: boolean | undefined,
+  first: Page,
+): AsyncGenerator<Line> {
+  let [page, total, settled] = [first, 0, settledIn(entry.cell, ofCounter)];
   let [after, at]: (string | undefined)[] = [];
   for (let isFresh = false; ; isFresh = true) {
     for (const [id, fields] of page) {
@@ -36,8 +45,10 @@ export async function* linesOf(database: Database, entry: Entry, first: Page): A
     if (page.length < PAGE && total === settled) return;
     // A gap at the end is real only if no line has followed the reading of the value.
     if (isFresh && page.length === 0) break;
-    settled = await readSettled(database, entry);
+    settled = await readSettled(database, entry, ofCounter);
     page = await readPage(database, entry, after);
   }
+  // A hold that was made since the first reading may leave the figure unknown.
+  if (settled === undefined) return;
   yield { at: at ?? new Date(entry.now).toISOString(), verb: 'carried', amount: settled - total };
 }

@@ -1,0 +1,168 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Cluster } from 'ioredis';
+import { createLimiter } from 'tallygate';
+import { cellsOf, commandFor } from './run';
+
+jest.setTimeout(90_000);
+
+const HOUR = 3_600_000;
+const DAY = 24 * HOUR;
+const api = { name: 'api', limit: 60, key: 'ann' };
+
+/** A zone whose day turned one to five hours ago. With a `retain` of 6h, its keys expire like those of a zone to its west. */
+function zoneJustPastMidnight() {
+  const offsets = Array.from({ length: 21 }, (_, index) => index - 6);
+  const offset = offsets.find((each) => [1, 2, 3, 4].includes(new Date(Date.now() + each * HOUR).getUTCHours()));
+  const dateOf = (at) => new Date(at + offset * HOUR).toJSON().slice(0, 10);
+  const timeZone = `Etc/GMT${offset > 0 ? '-' : '+'}${Math.abs(offset)}`;
+  const endsAt = new Date(Date.parse(dateOf(Date.now())) + DAY - offset * HOUR).toJSON();
+  return { timeZone, yesterday: dateOf(Date.now() - DAY), endsAt };
+}
+
+/** How the command places windows that are not published. `start` gives a server or a Cluster. */
+export function windowsSuite(start) {
+  let [servers, redis, stop] = [];
+  let made = 0;
+  beforeAll(async () => {
+    const place = await start();
+    servers = place.servers ?? [place];
+    redis = place.servers ? new Cluster([{ host: '127.0.0.1', port: servers[0].port }]) : place.admin;
+    stop = () => place.stop();
+  });
+  // The hour must not turn during a test.
+  beforeEach(() => sleep(HOUR - (Date.now() % HOUR) < 30_000 ? 30_000 : 0));
+  afterAll(() => {
+    redis.disconnect();
+    return stop();
+  });
+
+  function setUp() {
+    const prefix = `w${made++}`;
+    const keys = async () => (await Promise.all(servers.map(({ admin }) => admin.keys(`${prefix}:*`)))).flat();
+    async function app(work, more = {}) {
+      const limiter = createLimiter({ redis, prefix, timeout: '20s', ...more });
+      return work(limiter).finally(() => limiter.close());
+    }
+    /** Leaves the keys as they would be now, had `work` been done that long ago. */
+    async function ago(ms, work, more = {}) {
+      const before = await keys();
+      await app(work, { clock: () => Date.now() - ms, ...more });
+      for (const key of (await keys()).filter((each) => !before.includes(each) && !each.includes(':~'))) {
+        await redis.pexpire(key, (await redis.pttl(key)) - ms - 60_000);
+      }
+    }
+    const command = commandFor(servers[0].url, prefix);
+    async function exported(...args) {
+      const { code, stdout, stderr } = await command.text('export', '--json', '--name', 'api', ...args);
+      return { code, stderr, rows: stdout.match(/^{"key.*/gm)?.map((line) => JSON.parse(line)) ?? [], stdout };
+    }
+    return { app, ago, exported, prefix, ...command };
+  }
+
+  test('a day that is retained for a few hours is not taken for the present one', async () => {
+    const { app, ago, exported, json, text } = setUp();
+    const { timeZone, yesterday, endsAt } = zoneJustPastMidnight();
+    const daily = { ...api, window: 'day', timeZone, retain: '6h' };
+    await ago(6 * HOUR, (limiter) => limiter.consume({ ...daily, cost: 40 }));
+    await app((limiter) => limiter.consume({ ...daily, cost: 3 }));
+    const zone = ['--time-zone', timeZone];
+    const [unplaced, present, past, top, unplacedTop, seen, placed, grant] = await Promise.all([
+      exported(),
+      exported(...zone),
+      exported('--at', yesterday),
+      json('top', '--name', 'api', ...zone),
+      json('top', '--name', 'api'),
+      text('inspect', 'ann'),
+      json('inspect', 'ann', ...zone),
+      json('grant', 'ann', '5', '--name', 'api', '--window', 'day', ...zone),
+    ]);
+    expect(unplaced).toMatchObject({ code: 2, rows: [], stdout: expect.stringContaining('add --time-zone') });
+    expect([present.rows, past.rows]).toMatchObject([[{ settled: 3 }], [{ settled: 40 }]]);
+    expect(top.entries).toMatchObject([{ value: 3, resetAt: endsAt }]);
+    expect(unplacedTop.entries.find(({ value }) => value === 40).needs).toBe('--time-zone');
+    expect(seen.stdout).toMatch(/3 used +unknown.*\n\nWhen api resets is unknown, .*: add --time-zone, or give/);
+    expect(placed.entries).toMatchObject([
+      { value: 40, ended: true, retained: true },
+      { value: 3, resetAt: endsAt },
+    ]);
+    expect(Math.abs(Date.parse(grant.until) - Date.parse(endsAt))).toBeLessThan(20_000);
+
+    expect(await json('reset', 'ann', '--all')).toMatchObject({ cleared: [{ value: 3 }], kept: [{ value: 40 }] });
+    expect((await app((limiter) => limiter.usage(daily))).map(({ used }) => used)).toEqual([40, 0]);
+  });
+
+  test('a day with no retain is reset, and its end is read, with no flag', async () => {
+    const { app, json } = setUp();
+    const { timeZone, endsAt } = zoneJustPastMidnight();
+    await app((limiter) => limiter.consume({ ...api, window: 'day', timeZone }));
+    expect(await json('reset', 'ann', '--all')).toMatchObject({ code: 0, cleared: [{ value: 1, resetAt: endsAt }] });
+  });
+
+  test("a reset clears a sliding limit's previous window, and keeps one that has a journal", async () => {
+    const { app, ago, json } = setUp();
+    const sliding = { ...api, name: 'smooth', window: '1h', algorithm: 'sliding', cost: 9 };
+    const billed = { ...api, window: '1h', retain: '1h', journal: true, cost: 40 };
+    await ago(HOUR, (limiter) => limiter.consume([sliding, billed]));
+    expect(await json('reset', 'ann', '--all')).toMatchObject({
+      cleared: [{ name: 'smooth', value: 9 }],
+      kept: [{ name: 'api', retained: true }],
+    });
+    expect((await app((limiter) => limiter.usage(billed))).map(({ used }) => used)).toEqual([40, 0]);
+  });
+
+  test('a window that only a hold keeps is not in the top or the export', async () => {
+    const { ago, exported, json } = setUp();
+    await ago(3 * DAY, (limiter) => limiter.reserve({ ...api, window: 'day', hold: '5d' }));
+    const [top, { rows }] = await Promise.all([json('top', '--name', 'api'), exported()]);
+    expect([top.entries, rows]).toEqual([[], []]);
+  });
+
+  test('export leaves out a period whose last days depend on its anchor, until it is given', async () => {
+    const { app, exported } = setUp();
+    const monthly = { ...api, window: 'month', anchor: '2020-01-31', retain: '3650d' };
+    await app((limiter) => limiter.consume(monthly), { clock: () => Date.UTC(2021, 2, 10) });
+    const [early, late, placed, other] = await Promise.all([
+      exported('--at', '2021-03-27'),
+      exported('--at', '2021-03-30'),
+      exported('--at', '2021-03-30', '--time-zone', 'UTC', '--anchor', '2020-01-31'),
+      exported('--at', '2021-03-30', '--time-zone', 'UTC', '--anchor', '2020-01-29'),
+    ]);
+    expect(late).toMatchObject({ code: 1, rows: [], stderr: expect.stringContaining('may be of another window') });
+    expect([early, placed, other].map(({ rows }) => rows.length)).toEqual([1, 1, 0]);
+  });
+
+  test('export asks whether a window with holds is a limit or a counter', async () => {
+    const { app, exported } = setUp();
+    await app(async (limiter) => {
+      const counter = limiter.counter({ name: 'api', window: '36500d', hold: '1h', retain: '1d', journal: true });
+      await Promise.all([counter.add('ann', 10), counter.add('bob', 5)]);
+      await limiter.reserve({ counter, key: 'ann', cost: 4 });
+    });
+    const [unsure, counter, journal] = await Promise.all([
+      exported(),
+      exported('--kind', 'Counter'),
+      exported('--kind', 'counter', '--journal'),
+    ]);
+    expect(unsure).toMatchObject({ code: 1, rows: [{ key: 'bob', settled: 5 }] });
+    expect(unsure.stderr).toMatch(/Left out: 1 value with holds.*add --kind limit or --kind counter/);
+    expect(counter.rows.find(({ key }) => key === 'ann')).toMatchObject({ settled: 10, held: 4 });
+    expect(journal.rows.map(({ verb, amount }) => `${verb} ${amount}`).sort()).toEqual(['add 10', 'add 5']);
+  });
+
+  test('once published, an overdrawn counter says so, and --kind may not contradict it', async () => {
+    const { app, exported, text } = setUp();
+    await app(
+      async (limiter) => {
+        await limiter.counter({ name: 'api', window: '36500d', lower: -10, upper: 100 }).add('ann', -3);
+        await limiter.counter({ name: 'debt', lower: -Infinity }).add('ann', -1500);
+      },
+      { insights: true },
+    );
+    const [{ stdout }, asLimit] = await Promise.all([text('inspect', 'ann'), exported('--kind', 'limit')]);
+    expect(cellsOf(stdout).slice(1, 3)).toEqual([
+      ['ann', 'api', '36500d', '3 of 10 overdrawn', 'allowed'],
+      ['ann', 'debt', '1,500 overdrawn', 'allowed'],
+    ]);
+    expect(asLimit).toMatchObject({ code: 2, stdout: expect.stringContaining('not published as a limit') });
+  });
+}
