@@ -121,7 +121,7 @@ groups:
           severity: warning
         annotations:
           summary: "Requests are being shed for the cause {{ $labels.cause }}."
-          description: For hot-key, find the key with tallygate top and block it. For overload, Redis or the app needs more capacity.
+          description: For hot-key, find the key with tallygate top --refused and block it. For overload, Redis or the app needs more capacity.
 
       # Every decision across slots has a step or two under way, so a few are normal.
       - alert: TallygateStepsPilingUp

@@ -266,7 +266,7 @@ tests:
           - exp_labels: { job: lasting, cause: overload, severity: warning }
             exp_annotations:
               summary: Requests are being shed for the cause overload.
-              description: For hot-key, find the key with tallygate top and block it. For overload, Redis or the app needs more capacity.
+              description: For hot-key, find the key with tallygate top --refused and block it. For overload, Redis or the app needs more capacity.
 
   - name: over 1,000 unfinished steps fire; 1,000 do not
     interval: 1m

@@ -101,7 +101,7 @@ export const WAIT_DURATION: HistogramSpec = {
 
 export const SHED_REQUESTS: CounterSpec = {
   name: 'tallygate.shed_requests',
-  help: 'Requests that were failed unsent, since Redis could not have answered them in time.',
+  help: 'Requests that were given up, since Redis could not have answered them in time.',
   labels: ['cause'],
 };
 
