@@ -1,5 +1,6 @@
 // Runs the tests that depend on the server on every supported one, then every client on Cluster and Sentinel,
-// a rolling deploy, a proxy, the store suite on every topology, and the alerts and the dashboard on Prometheus.
+// a rolling deploy, a proxy, the store suite on every topology, the HTTP suite on Cluster,
+// and the alerts and the dashboard on Prometheus.
 //
 //   npm run test:matrix                        all of it
 //   npm run test:matrix -- redis-server=6.2    one server, and no topologies
@@ -10,6 +11,7 @@ import { root, run } from './run.js';
 const NEWEST = 'redis-server=8';
 const SERVERS = ['redis-server=6.2', 'redis-server=7', NEWEST, 'valkey-server'];
 const ON_EACH_SERVER = ['stores/', 'properties/parity', 'faults/(outage|resend|clocks)', 'matrix/acl'];
+const HTTP_ON_CLUSTER = ['http/(settle|outcomes|idempotency|long-requests|routes|several-keys)'];
 const TOPOLOGIES = ['clients/', 'matrix/(?!acl)'];
 
 /** @param {string} server @param {string[]} patterns @param {string[]} flags @returns {void} */
@@ -37,4 +39,6 @@ if (chosen.length === 0) {
   test(NEWEST, TOPOLOGIES, ['--forceExit']);
   process.env.TEST_CLUSTER = '1';
   test(NEWEST, ['stores/'], ['--testNamePattern=, on (Cluster|one endpoint)']);
+  // Without partitions, a request's limits are in the most slots.
+  test(NEWEST, HTTP_ON_CLUSTER, ['--testNamePattern=, on Cluster with partitions: undefined']);
 }

@@ -1,11 +1,12 @@
 import { standing } from '../support/stores';
 import { coded, statuses, warningsOf } from './support/client';
-import { describeFrameworks, describeFrameworksAndStores } from './support/suite';
+import { describeFrameworksAndStores } from './support/suite';
 
 const tokens = { name: 'tokens', limit: 10_000, window: 'month', key: 'org', cost: 4000, hold: '1m' };
-const wallet = { ...tokens, name: 'wallet', limit: 90_000, cost: 60_000 };
+// On Cluster, each of the four is in a slot of its own.
+const wallet = { ...tokens, name: 'wallet', key: 'payer', limit: 90_000, cost: 60_000 };
 const plain = { name: 'plain', limit: 9, window: '1m' };
-const slots = { name: 'slots', limit: 9, algorithm: 'concurrency', hold: '1m' };
+const slots = { name: 'slots', limit: 9, algorithm: 'concurrency', hold: '1m', key: 'all' };
 
 /** Sends one request whose handler settles each of `calls`, and reads both allowances once the holds are over. */
 const settlerOf =
@@ -23,6 +24,7 @@ const settlerOf =
   };
 
 describeFrameworksAndStores('settle(request, costs)', (framework) => {
+  const { entry, serveQuota } = framework;
   const settled = settlerOf(framework);
 
   test('replaces the estimate of a quota that has others behind it', async () => {
@@ -31,11 +33,6 @@ describeFrameworksAndStores('settle(request, costs)', (framework) => {
     expect(await settled([tokens, { ...wallet, cost: 4000 }], '7')).toEqual({ used: [7, 7] });
     expect(await settled(tokens, undefined, 5)).toEqual({ used: [4000, 0] });
   });
-});
-
-describeFrameworks('settle(request, costs)', (framework) => {
-  const { entry, serveQuota } = framework;
-  const settled = settlerOf(framework);
 
   test('does nothing for a request that reserved nothing', async () => {
     for (const quota of [{ ...tokens, skip: () => true }, plain, slots]) {
