@@ -103,6 +103,23 @@ describeFrameworks('headers', ({ serve, serveQuota, makeLimiter }) => {
     expect(limitHeaders(await (await serve({ rateLimit: { limiter, headers, counter } })).get())).toEqual({});
   });
 
+  test.each([
+    ['a token bucket', { algorithm: 'token-bucket' }, { wait: 15, t: 15 }],
+    ['a sliding window', { algorithm: 'sliding' }, { wait: 75, t: 45 }],
+    ['a block', { blockFor: '1h' }, { wait: 3600, t: 45 }],
+  ])("for %s, Retry-After is draft 7's reset and no sooner than draft 10's", async (_, fields, { wait, t }) => {
+    const fieldOf = {
+      'draft-7': `limit=2, remaining=0, reset=${wait}`,
+      'draft-10': `"burst";r=0;t=${t}, "daily";r=8;t=${TO_MIDNIGHT - 15}`,
+    };
+    for (const [headers, ratelimit] of Object.entries(fieldOf)) {
+      const { client, clock } = await serveQuota({ headers, limits: [{ ...burst, limit: 2, ...fields }, daily] });
+      await Promise.all([client.post(), client.post()]);
+      clock.advance(15_000);
+      expect(limitHeaders(await client.post())).toMatchObject({ ratelimit, 'retry-after': `${wait}` });
+    }
+  });
+
   test("the policy follows each request's limit and window", async () => {
     const { client, clock } = await serveQuota({ name: 'plan', window: 'month', limit: (req) => req.query.limit });
     await client.post('/?limit=5').expect('ratelimit-policy', `"plan";q=5;w=${31 * 86_400}`);

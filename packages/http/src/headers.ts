@@ -10,6 +10,8 @@ export interface AdvertisedLimit {
   readonly status: LimitStatus;
   readonly tally: Tally;
   readonly engine: Engine;
+  /** The response's Retry-After, if it has one and this limit refused. */
+  readonly retryAfterMs: number | null;
 }
 
 /** With no value, it removes what an earlier middleware set. */
@@ -97,8 +99,17 @@ function olderPolicy(limits: Limits): HeaderField {
   return ['RateLimit-Policy', items.join(', ') || undefined];
 }
 
-/** The slots that are taken now are all free, or renewed, once their `hold` is up. */
-function latestResetMs({ status, tally: { operation } }: AdvertisedLimit): number | null {
+/** Draft 10 asks that Retry-After be no sooner than the reset, which it can be for a limit that refills by degrees. */
+function draft10ResetMs({ status: { resetAfterMs }, retryAfterMs }: AdvertisedLimit): number | null {
+  return resetAfterMs === null || retryAfterMs === null ? resetAfterMs : Math.min(resetAfterMs, retryAfterMs);
+}
+
+/**
+ * Draft 7 asks that the reset and Retry-After agree. The slots that are taken now are all free, or renewed, once their
+ * `hold` is up.
+ */
+function draft7ResetMs({ status, retryAfterMs, tally: { operation } }: AdvertisedLimit): number | null {
+  if (retryAfterMs !== null) return retryAfterMs;
   return status.resetAfterMs ?? (operation.policy.algorithm.isSlot ? operation.policy.holdMs : null);
 }
 
@@ -107,7 +118,8 @@ const WRITERS: Readonly<Record<HeaderFormat, (limits: Limits) => HeaderField[]>>
     let policies = '';
     let figures = '';
     for (const limit of limits) {
-      const { remaining, resetAfterMs } = limit.status;
+      const { remaining } = limit.status;
+      const resetAfterMs = draft10ResetMs(limit);
       const item = policyItem(limit);
       const comma = policies && ', ';
       policies += comma + item.text;
@@ -121,11 +133,11 @@ const WRITERS: Readonly<Record<HeaderFormat, (limits: Limits) => HeaderField[]>>
 
   // The draft requires a window of every policy, and a reset in RateLimit.
   'draft-7'(limits) {
-    const resetting = limits.filter((limit) => latestResetMs(limit) !== null);
+    const resetting = limits.filter((limit) => draft7ResetMs(limit) !== null);
     if (resetting.length === 0) return [];
     const chosen = tightest(resetting);
     const { limit, remaining } = chosen.status;
-    const reset = seconds(latestResetMs(chosen) ?? 0);
+    const reset = seconds(draft7ResetMs(chosen) ?? 0);
     return [
       olderPolicy(limits.filter((each) => windowSeconds(each) !== undefined)),
       ['RateLimit', `limit=${count(limit)}, remaining=${count(remaining)}, reset=${reset}`],

@@ -41,7 +41,7 @@ function advertisedLimits(checks: readonly Check[]): AdvertisedLimit[] {
         if (earlier.engine === engine && sharesUsage(earlier.tally.operation, tally.operation)) break;
         place++;
       }
-      limits[place] = { status, tally, engine };
+      limits[place] = { status, tally, engine, retryAfterMs: status.allowed ? null : decision.retryAfterMs };
     }
   }
   return limits;
