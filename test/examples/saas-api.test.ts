@@ -53,11 +53,11 @@ test('an unknown key or a bad estimate is turned away before anything is stored'
 });
 
 /** Resolves once the first word has come, and the model has begun to ponder. */
-async function openStream(app, signal = undefined) {
+async function openStream(app, signal = undefined, maxTokens = 1000) {
   const response = await fetch(`http://127.0.0.1:${app.port}/streams`, {
     method: 'POST',
     headers: { 'x-api-key': 'key-ada', 'content-type': 'application/json' },
-    body: JSON.stringify({ prompt: 'let me ponder that', maxTokens: 1000 }),
+    body: JSON.stringify({ prompt: 'let me ponder that', maxTokens }),
     signal,
   });
   expect(response.status).toBe(200);
@@ -74,14 +74,22 @@ test('streams that outlast their hold are billed once each', async () => {
   expect(await usage()).toMatchObject({ used: 16, held: 0 });
 });
 
-test('a client that hangs up on a stream pays for what the model made', async () => {
+test('a client that hangs up on a stream pays for what the model made, and gets no mail', async () => {
+  const before = api.apps[0].stdout;
   const leaving = new AbortController();
-  await openStream(api.apps[0], leaving.signal);
+  await openStream(api.apps[0], leaving.signal, 5000);
   leaving.abort();
   await usage();
   await api.advance(10 * 60_000);
   // The word that was under way is made. So is the last, if the server has yet to see the client go.
   await eventually(async () => expect([3, 4]).toContain((await usage()).used));
+  expect(api.apps[0].stdout).toBe(before);
+});
+
+test('a stream that fails halfway pays for what came before', async () => {
+  const json = { prompt: 'one two crash three', maxTokens: 1000 };
+  await api.send('POST /streams', { 'x-api-key': 'key-ada' }, json).catch(() => undefined);
+  await eventually(async () => expect(await usage()).toMatchObject({ used: 2, held: 0 }));
 });
 
 test('the mail at 80% goes out once, and not for an estimate', async () => {

@@ -1,5 +1,5 @@
 /** What follows a charged request's response: its refund, its slots and its estimates. */
-import { clearInterval, setInterval } from 'node:timers';
+import { clearInterval, clearTimeout, setInterval, setTimeout } from 'node:timers';
 import {
   type Charge,
   type Engine,
@@ -15,7 +15,17 @@ import type { Call } from './request-state.js';
 
 type FollowUpConfig = Pick<Config<never>, 'holdMs' | 'refundIf' | 'renews'>;
 
+/** The wait keeps the request in memory, and a hold may be days long. */
+const MAX_GRACE_MS: number = 600_000;
+
 const ignore = (): void => undefined;
+
+function settledTooLate({ policy }: Operation): Warning {
+  return {
+    code: 'HOLD_LAPSED',
+    message: `a request was settled after its hold on ${quote(policy.name)} had lapsed, so its real cost was not recorded: lengthen hold, or give renew or settleWithin`,
+  };
+}
 
 /** A client that hangs up does not end the request: the handler is still at work. */
 export class FollowUp {
@@ -25,7 +35,13 @@ export class FollowUp {
   readonly #call: Call<unknown>;
   readonly #config: FollowUpConfig;
   readonly #engine: Engine;
+  /** When the holds began, or were last renewed. */
+  #heldAt: number;
+  #settled: boolean = false;
+  #closed: Promise<void> | undefined;
   #finished: boolean = false;
+  /** Set while the estimates wait for the handler of a client that has left. */
+  #graceTimer: NodeJS.Timeout | undefined;
   #kept: Promise<void> | undefined;
   #renewalTimer: NodeJS.Timeout | undefined;
   #renewal: Promise<void> | undefined;
@@ -37,6 +53,7 @@ export class FollowUp {
     this.#call = call;
     this.#config = config;
     this.#engine = call.engine;
+    this.#heldAt = this.holds ? this.#now() : 0;
     this.startRenewing();
     // A host accepts work only while the request is under way, which may be over by the time that there is any.
     if (call.defaults.waitUntil) {
@@ -53,15 +70,28 @@ export class FollowUp {
     if (this.#finished) return;
     this.#finished = true;
     this.stopRenewing();
-    const stored = this.#close(status);
-    this.#engine.track(stored);
-    this.#tellHost?.(stored);
+    this.#closed = this.#close(status);
+    this.#engine.track(this.#closed);
+    if (!this.#graceTimer) this.#tellHost?.(this.#closed);
+  }
+
+  /**
+   * The response was cut off. An estimate that stands counts towards `notifyAt`, and a mark fires only once, so under
+   * such a limit the handler is given most of the hold to settle first.
+   */
+  interrupt(): void {
+    if (this.#finished || this.#settled || this.#kept || this.#graceTimer) return;
+    if (!this.reserved.some(({ policy }) => policy.marks)) return;
+    const leftMs = this.#config.holdMs - (this.#now() - this.#heldAt);
+    const graceMs = Math.min(leftMs - renewEveryMs(this.#config.holdMs), MAX_GRACE_MS);
+    if (graceMs > 0) this.#graceTimer = setTimeout(() => this.#engine.track(this.#endGrace()), graceMs).unref();
   }
 
   /** The client left before there was a response, so there may never be one. */
   abandon(): void {
     this.stopRenewing();
-    if (!this.#finished) this.#engine.track(this.#keep());
+    this.interrupt();
+    if (!this.#finished && !this.#graceTimer) this.#engine.track(this.#keep());
   }
 
   /** It does nothing without `renew`. */
@@ -83,9 +113,13 @@ export class FollowUp {
 
   /** `costs` has one for each of `reserved`. */
   settle(costs: readonly number[]): Promise<unknown> {
-    const settled = this.#charge.settle(costs);
+    const overdue = !this.#settled && this.#now() - this.#heldAt >= this.#config.holdMs;
+    this.#settled = true;
+    const settled = this.#charge.settle(costs).then((taken) => {
+      if (!taken && overdue) this.events.warnOnce(settledTooLate(this.reserved[0] as Operation));
+    });
     // The handler need not wait for it, as when it settles at the end of a stream.
-    const stored = settled.then(ignore, ignore);
+    const stored = settled.catch(ignore).then(() => this.#endGrace());
     this.#engine.track(stored);
     this.#handToHost(stored);
     return settled;
@@ -95,12 +129,27 @@ export class FollowUp {
     return this.#engine.events;
   }
 
+  #now(): number {
+    return this.#engine.stores.now() ?? Date.now();
+  }
+
+  async #endGrace(): Promise<void> {
+    if (!this.#graceTimer) return;
+    clearTimeout(this.#graceTimer);
+    this.#graceTimer = undefined;
+    await this.#keep();
+    if (this.#closed) this.#tellHost?.(this.#closed);
+  }
+
   #renew(): void {
     const done = (): void => {
       this.#renewal = undefined;
     };
     // The limiter reports a failure as a store error, and the next renewal tries again.
-    this.#renewal ??= this.#charge.renew().then(done, done);
+    this.#renewal ??= this.#charge.renew().then((open) => {
+      if (open) this.#heldAt = this.#now();
+      done();
+    }, done);
   }
 
   async #close(status: number): Promise<void> {
@@ -115,7 +164,9 @@ export class FollowUp {
       refunds = false;
       this.#warnOf('CALLBACK_FAILED', 'refundIf threw, so the charge stands', error);
     }
-    await Promise.all([freed, refunds ? this.#store(this.#charge.refund()) : this.#keep()]);
+    if (refunds) await this.#store(this.#charge.refund()).then(() => this.#endGrace());
+    else if (!this.#graceTimer) await this.#keep();
+    await freed;
   }
 
   #keep(): Promise<void> {

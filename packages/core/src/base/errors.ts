@@ -64,6 +64,7 @@ export interface Warning {
     | 'LIMITER_PER_REQUEST'
     | 'IGNORED_OPTION'
     | 'NOT_ENFORCED'
+    | 'HOLD_LAPSED'
     | 'ONE_COST_FOR_ALL'
     | 'REPLAY_REORDERED'
     | 'CALLBACK_FAILED'

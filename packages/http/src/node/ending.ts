@@ -68,6 +68,7 @@ export function followResponse(response: ServerResponse, followUp: FollowUp): vo
 
   whenClosed(response, () => {
     if (piped || response.headersSent) {
+      followUp.interrupt();
       finish();
       return;
     }

@@ -27,6 +27,7 @@ function relay(reader: Reader, reads: Read[], followUp: FollowUp, finish: () => 
         }
       },
       cancel(reason) {
+        followUp.interrupt();
         finish();
         return reader.cancel(reason);
       },

@@ -1,0 +1,89 @@
+// Estimates that are settled after the response has ended, or after their hold.
+import { PassThrough } from 'node:stream';
+import { standing } from '../support/stores';
+import { coded, heldHandler, until, warningsOf } from './support/client';
+import { describeFrameworks } from './support/suite';
+
+const tokens = { name: 'tokens', limit: 5000, window: 'month', key: 'org', cost: 4500, hold: '1m' };
+
+describeFrameworks('an estimate under notifyAt', ({ entry, serveQuota }) => {
+  async function start(options = {}) {
+    const held = heldHandler();
+    const app = await serveQuota({ ...tokens, notifyAt: ['80%'], ...options }, held.handler);
+    const marks = [];
+    app.limiter.on('threshold', ({ used }) => marks.push(used));
+    async function books() {
+      await app.limiter.flush();
+      const { used, held } = await standing(app.limiter, tokens);
+      return { used, held, marks };
+    }
+    return { ...app, ...held, books };
+  }
+
+  test('fires no mark for a client that hangs up before the response', async () => {
+    const { client, abandon, books } = await start();
+    const { request, answer } = await abandon(client, '/');
+    expect(await books()).toEqual({ used: 4500, held: 4500, marks: [] });
+    answer(await entry.settle(request, 3));
+    expect(await books()).toEqual({ used: 3, held: 0, marks: [] });
+  });
+
+  test('nor for one that hangs up on a stream, and a host is kept waiting for the settlement', async () => {
+    const [refundIf, handed] = [jest.fn(), []];
+    const { client, reached, books } = await start({ refundIf, waitUntil: (promise) => void handed.push(promise) });
+    const { begun, hangUp } = client.dial('/');
+    const { request, answer } = await reached(1);
+    const body = new PassThrough();
+    body.write('first');
+    answer({ body });
+    await begun;
+    const stored = jest.fn();
+    void handed[0].then(stored);
+    hangUp();
+    await until(() => refundIf.mock.calls.length, 1);
+    expect(await books()).toEqual({ used: 4500, held: 4500, marks: [] });
+    expect(stored).not.toHaveBeenCalled();
+    await entry.settle(request, 3);
+    await handed[0];
+    expect(await books()).toEqual({ used: 3, held: 0, marks: [] });
+  });
+
+  test.each([
+    ['before its hold is up', 39_980],
+    ['at once near the end of its hold', 59_000],
+  ])('that is never settled stands %s', async (_, workMs) => {
+    const { client, clock, reached, books } = await start();
+    const { hangUp } = client.dial('/');
+    await reached(1);
+    clock.advance(workMs);
+    hangUp();
+    await until(books, { used: 4500, held: 0, marks: [4500] });
+  });
+
+  test('is refunded if the handler fails after the hang-up', async () => {
+    const handed = [];
+    const options = { refundIf: (status) => status >= 500, waitUntil: (promise) => void handed.push(promise) };
+    const { client, abandon, books } = await start(options);
+    (await abandon(client, '/')).answer({ status: 502 });
+    await handed[0];
+    expect(await books()).toEqual({ used: 0, held: 0, marks: [] });
+  });
+});
+
+describeFrameworks('settle(request, costs)', ({ entry, serveQuota }) => {
+  test.each([
+    ['warns that it came after the hold', {}, [60_000], 0, [coded('HOLD_LAPSED', '"tokens"')]],
+    ['is quiet when settleWithin takes the cost', { settleWithin: '1h' }, [60_000], 3, []],
+    ['is quiet about a repeat', {}, [0, 60_000], 3, []],
+  ])('%s', async (_, options, pauses, used, expected) => {
+    const { client, limiter, clock } = await serveQuota({ ...tokens, ...options }, async ({ request }) => {
+      for (const pauseMs of pauses) {
+        clock.advance(pauseMs);
+        await entry.settle(request, 3);
+      }
+    });
+    const warnings = warningsOf(limiter);
+    await client.post().expect(200);
+    expect([(await standing(limiter, tokens)).used, warnings]).toEqual([used, expected]);
+  });
+});
