@@ -260,6 +260,11 @@ test('a provisional hold leaves a token bucket the expiry of its real hold', asy
   await limiter.reserve([bucket, { counter: stock, key: sku }]);
   // With no refill, only the expiry resets it.
   expect((await limiter.peek({ ...bucket, limit: 0 })).limits[0].resetAfterMs).toBe(1500);
+  const { limits } = await limiter.reserve([
+    { ...bucket, limit: 0, cost: 0 },
+    { counter: stock, key: sku, cost: 0 },
+  ]);
+  expect(limits[0].resetAfterMs).toBe(1500);
 });
 
 test('a refusal gives back only what an unlimited limit had room to count', async () => {
@@ -271,4 +276,62 @@ test('a refusal gives back only what an unlimited limit had room to count', asyn
     { counter: stock, key: sku },
   ]);
   expect([allowed, limits[0].used, (await limiter.peek(meter)).limits[0].used]).toEqual([false, 6, 6]);
+});
+
+describe('amendments of one cart across slots', () => {
+  async function cart(options = {}) {
+    const { limiter, stock, sku, other } = await shop(options, { hold: '1m' });
+    await Promise.all([sku, other].map((key) => stock.set(key, 100)));
+    const { reservationId } = await limiter.reserve([sku, other].map((key) => ({ counter: stock, key, cost: 5 })));
+    const held = async () => (await stock.read([sku, other])).map(({ held, value }) => [held, value + held]);
+    return { limiter, reservationId, held };
+  }
+
+  /** Holds back the step that changes the second entry, as a slow shard would, until `go` is called. */
+  function delayStep(costs) {
+    const submit = Batcher.prototype.submit;
+    const [reached, gate] = [0, 1].map(() => {
+      const signal = { promise: undefined, resolve: undefined };
+      signal.promise = new Promise((resolve) => Object.assign(signal, { resolve }));
+      return signal;
+    });
+    jest.spyOn(Batcher.prototype, 'submit').mockImplementation(function (job, slot) {
+      if (!(job.verb === 'amend' && job.cover && job.operations[0].actual === costs[1]))
+        return submit.call(this, job, slot);
+      reached.resolve();
+      return gate.promise.then(() => submit.call(this, job, slot));
+    });
+    return { reached: reached.promise, go: gate.resolve };
+  }
+
+  test('take turns, so every slot ends with the costs of the last', async () => {
+    const { limiter, reservationId, held } = await cart({ timeout: '10s' });
+    const rival = (await shop({ timeout: 300 })).limiter;
+    const { reached, go } = delayStep([1, 2]);
+    const first = limiter.amend(reservationId, { costs: [1, 2] });
+    await reached;
+    await expect(rival.amend(reservationId, { costs: [3, 4] })).rejects.toThrow('another amend of this reservation');
+    go();
+    expect([await first, await held()]).toEqual([
+      { status: 'amended' },
+      [
+        [1, 100],
+        [2, 100],
+      ],
+    ]);
+    expect(await rival.amend(reservationId, { costs: [3, 4] })).toEqual({ status: 'amended' });
+    expect(await held()).toEqual([
+      [3, 100],
+      [4, 100],
+    ]);
+  });
+
+  test('all succeed when they come at once, and leave no turn behind', async () => {
+    const { limiter, reservationId, held } = await cart({ timeout: '10s' });
+    const results = await times(12, (index) => limiter.amend(reservationId, { costs: [index, 20 - index] }));
+    expect(results).toEqual(Array(12).fill({ status: 'amended' }));
+    const [[one], [two]] = await held();
+    expect(one + two).toBe(20);
+    expect((await rig.onEach(({ admin }) => admin.keys('*~attempt*'))).flat()).toEqual([]);
+  });
 });

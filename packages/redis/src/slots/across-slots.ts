@@ -1,10 +1,11 @@
 import { type Job, newTicket, type Outcome, type RefundJob, type SpendJob } from '@tallygate/core';
 import { PROVISIONAL_MS } from '../wire/describe.js';
 import { Admission } from './admission.js';
+import { amendAcross } from './amend.js';
 import { chargeAcross } from './charge.js';
 import { createAcross } from './create.js';
 import { InTurn } from './in-turn.js';
-import { amendAcross, closeAcross } from './reservation.js';
+import { closeAcross } from './reservation.js';
 import { finishAll, inParallel, type Slots, talliesOf, unfinished } from './steps.js';
 import type { Voids } from './voids.js';
 

@@ -5,14 +5,12 @@
 
 import { newTicket, type Operation, type Outcome, type SpendJob, stockFirst } from '@tallygate/core';
 import { isUnheard, unavailable } from '../failures.js';
-import { PROVISIONAL_MS } from '../wire/describe.js';
+import { beginAttempt } from './attempt.js';
 import { FINISH_WITHIN_MS } from './finisher.js';
 import { confirm, giveBack, Holding } from './holding.js';
 import { readSteps, writeSteps } from './step-list.js';
 import { inParallel, type Slots } from './steps.js';
 import type { Voids } from './voids.js';
-
-const LONGEST_POLL_MS: number = 50;
 
 /**
  * Answers a retry from its record. The process that wrote that may have died before it confirmed, so this confirms too,
@@ -29,24 +27,13 @@ async function answerRetry(job: SpendJob, { status, replay }: Outcome, slots: Sl
 
 /** Waits for another attempt with the key to end. Returns the record's outcome if there is one by then. */
 async function begin(job: SpendJob, slots: Slots): Promise<Outcome | undefined> {
-  const { timers } = slots.context;
-  const { record, ticket, now, deadline = 0 } = job;
-  for (let tries = 1; ; tries++) {
-    const withinMs = Math.ceil(deadline - timers.now());
-    if (withinMs <= 0) throw unavailable('another call with this idempotencyKey was still under way at the timeout');
-    const facts = { withinMs, keptMs: withinMs + PROVISIONAL_MS };
-    const outcome = await slots.submit({ verb: 'begin', operations: [], record, ticket, now, deadline, facts });
-    const { earlier } = outcome;
-    if (earlier?.ticket) {
-      await giveBack(
-        { ...job, operations: job.operations.map((each) => ({ ...each, chargedAt: earlier.at })) },
-        earlier.ticket,
-        slots,
-      );
-    }
-    if (outcome.status !== 'busy') return outcome.replay && outcome;
-    await new Promise<void>((resolve) => timers.after(Math.min(2 ** tries, LONGEST_POLL_MS), resolve));
+  const outcome = await beginAttempt(job, slots, 'another call with this idempotencyKey');
+  const { earlier } = outcome;
+  if (earlier?.ticket) {
+    const operations = job.operations.map((each) => ({ ...each, chargedAt: earlier.at }));
+    await giveBack({ ...job, operations }, earlier.ticket, slots);
   }
+  return outcome.replay && outcome;
 }
 
 function commit(job: SpendJob, holding: Holding, slots: Slots): Promise<Outcome> {

@@ -3,6 +3,15 @@ import { isUnheard } from '../failures.js';
 import { PROVISIONAL_MS } from '../wire/describe.js';
 import { afterUndo, finishAll, type Slots, split, talliesOf } from './steps.js';
 
+/** The caller is told the figures as they will stand once the provisional hold is confirmed. */
+function showAsConfirmed(tally: Tally): void {
+  const { cost, holdMs, policy } = tally.operation;
+  if (holdMs === 0) tally.held = (tally.held ?? 0) - Math.max(0, cost);
+  if (cost < 0) Object.assign(tally, { value: tally.value - cost, applied: cost });
+  if (tally.expiresAt === tally.now + PROVISIONAL_MS)
+    tally.expiresAt = Math.max(policy.algorithm.expiry(tally) ?? 0, tally.now + holdMs);
+}
+
 /** A charge that is held on each slot, to be confirmed or given back. If its process dies, it lapses by itself. */
 export class Holding {
   readonly #job: SpendJob;
@@ -79,9 +88,7 @@ export class Holding {
       this.#tallies.set(operation, tally);
       if (status !== 'ok' || tally.verdict !== 'fits' || !isCharged(operation)) continue;
       this.#held.set(operation, { ...operation, chargedAt: operation.chargedAt ?? tally.now, opened: tally.opened });
-      // The caller is told the figures as they will stand once it is confirmed.
-      if (operation.holdMs === 0) tally.held = (tally.held ?? 0) - Math.max(0, operation.cost);
-      if (operation.cost < 0) Object.assign(tally, { value: tally.value - operation.cost, applied: operation.cost });
+      showAsConfirmed(tally);
     }
     return status === 'ok';
   }

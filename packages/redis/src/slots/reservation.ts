@@ -12,12 +12,12 @@ import {
 } from '@tallygate/core';
 import { isUnavailable, isUnheard } from '../failures.js';
 import { Holding } from './holding.js';
-import { finishAll, type Slots, split, talliesOf, unfinished } from './steps.js';
+import { type Slots, split, talliesOf, unfinished } from './steps.js';
 
-const CLOSED_OUTCOME: Outcome = { status: 'closed', tallies: [] };
+export const CLOSED_OUTCOME: Outcome = { status: 'closed', tallies: [] };
 
 /** Changes nothing, and tells whether the reservation is open, with what estimates, or how it ended. */
-function probe({ operations, ticket, now, deadline, label }: ReservationJob): AmendJob {
+export function probe({ operations, ticket, now, deadline, label }: ReservationJob): AmendJob {
   const unchanged = operations.map((each) => ({ ...each, actual: undefined }));
   return {
     verb: 'amend',
@@ -112,32 +112,4 @@ export async function closeAcross(job: CloseJob, slots: Slots): Promise<Outcome>
     };
   }
   return CLOSED_OUTCOME;
-}
-
-/** What grows is held on every slot first, so a refusal changes nothing. */
-export async function amendAcross(job: AmendJob, slots: Slots): Promise<Outcome> {
-  const { now, deadline } = job;
-  const found = await Promise.all(split(probe(job), slots).map(slots.submit));
-  if (found.some(({ status }) => status === 'closed') || found.every(({ status }) => status === 'absent'))
-    return CLOSED_OUTCOME;
-
-  const resizes = job.operations.some(({ actual }) => actual !== undefined);
-  const asking = resizes ? split({ ...job, record: undefined, role: 'follower', asks: true }, slots) : [];
-  const asked = await Promise.all(asking.map(slots.submit));
-  const objection = asked.find(({ status }) => status !== 'ok');
-  if (objection) return objection;
-  const operations = talliesOf(job.operations, asked).flatMap(({ operation, estimate = 0 }) =>
-    estimate > 0 ? { ...operation, cost: estimate } : [],
-  );
-  const ticket = newTicket();
-  const holding = new Holding({ verb: 'charge', operations, now, deadline }, ticket, slots);
-  const fits = await holding.take().catch((error: unknown) => holding.giveBack().then(() => Promise.reject(error)));
-  const outcomes = fits ? await finishAll({ ...job, role: 'follower', cover: PROVISIONAL + ticket }, slots) : [];
-  if (!outcomes) throw unfinished();
-  // The steps have used up the cover, unless another call ended or resized the reservation first.
-  await holding.giveBack();
-  if (!fits) return { status: 'refused', tallies: [] };
-  return (
-    outcomes.find(({ status }) => status !== 'ok') ?? { status: 'ok', tallies: talliesOf(job.operations, outcomes) }
-  );
 }
