@@ -24,6 +24,13 @@ export async function unnarrowed(): Promise<[Reason | undefined, string | undefi
   return [decision.reason, decision.reservationId];
 }
 
+export async function dryRun(): Promise<Decision[]> {
+  const [one, other] = [await limiter.consume(limit), await limiter.reserve(limit)];
+  if (!one.allowed) [one.allowed, one.reason] = [true, undefined];
+  if (other.allowed) [other.allowed, other.reservationId] = [false, undefined];
+  return [one, other];
+}
+
 export async function closed(id: string): Promise<['settled' | 'closed', 'cancelled' | 'closed']> {
   return [(await limiter.settle(id, 5)).status, (await limiter.cancel(id)).status];
 }

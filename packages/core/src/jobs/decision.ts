@@ -36,13 +36,18 @@ export interface Decision {
   refund(): Promise<void>;
 }
 
+// These narrow what is read. Whatever can be assigned to a field of a `Decision` can be assigned to theirs.
+
 /** A decision that lets the call go ahead. */
 export interface AllowedDecision extends Decision {
-  allowed: true;
+  get allowed(): true;
+  set allowed(allowed: boolean);
 }
 
 /** A refusal, which always has a `reason`. */
 export interface RefusedDecision extends Decision {
-  allowed: false;
-  reason: Reason;
+  get allowed(): false;
+  set allowed(allowed: boolean);
+  get reason(): Reason;
+  set reason(reason: Reason | undefined);
 }

@@ -35,7 +35,8 @@ import { type Amendment, amend, type CancelResult, cancel, type SettleResult, se
 export type Limits = Limit | CounterLimit | readonly (Limit | CounterLimit)[];
 
 type Decided = AllowedDecision | RefusedDecision;
-type Reserved = (AllowedDecision & { reservationId: string }) | RefusedDecision;
+type Reserved =
+  (AllowedDecision & { get reservationId(): string; set reservationId(id: string | undefined) }) | RefusedDecision;
 
 /** Decides limits and keeps counters, in Redis or in memory. */
 export interface Limiter {
