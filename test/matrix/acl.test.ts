@@ -48,7 +48,9 @@ test.each([
         for (const step of steps) if (journals || !usesJournal(step)) await run(step);
         expect([
           ...limiter.errors,
-          ...limiter.warnings.filter(({ code }) => !['ONE_COST_FOR_ALL', 'REPLAY_REORDERED'].includes(code)),
+          ...limiter.warnings.filter(
+            ({ code }) => !['ONE_COST_FOR_ALL', 'REPLAY_REORDERED', 'RESERVATION_FORGOTTEN'].includes(code),
+          ),
         ]).toEqual([]);
       }),
       { ...seeded(50), endOnFailure: true },

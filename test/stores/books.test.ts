@@ -19,6 +19,8 @@ describeStores('usage', (setUp) => {
     expect(windows.map(({ used }) => used)).toEqual([2, 0, 4, 0]);
     expect(windows[0]).toEqual({ start: new Date('2026-12-26T15:00Z'), end: new Date('2026-12-27T15:00Z'), used: 2 });
     expect(await limiter.usage(limit, { from: '2026-12-29', to: windows[2].end })).toEqual([windows[2]]);
+    expect(await limiter.usage(limit, { from: '2026-12', to: '2027-01' })).toEqual(windows);
+    expect(await limiter.usage(limit, { from: '2026-11', to: '2026-12' })).toEqual([]);
   });
 
   test('has last month of an anchored plan, with what was settled after it ended', async () => {
@@ -45,6 +47,7 @@ describeStores('usage', (setUp) => {
     [{ ...daily, window: '1s' }, undefined, 'over 10000 windows'],
     [daily, { from: START, to: START - 1 }, 'is later than to'],
     [daily, { from: 'yesterday' }, 'is not an instant'],
+    [daily, { from: '2026-13' }, 'is not an instant'],
   ])('of %j in %j is refused', async (limit, range, message) => {
     await expect(setUp().limiter.usage(limit, range)).rejects.toThrow(message);
   });

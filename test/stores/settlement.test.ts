@@ -193,6 +193,18 @@ describeStores('settlement', (setUp) => {
       expect([await reserve(), await left()]).toMatchObject([{ replayed: true, reservationId }, [4, 4]]);
     });
 
+    test.each(['settle', 'cancel'])('warns when a %s comes too late to know how it ended', async (verb) => {
+      const { limiter, clock, line, cart, warnings } = await shop({ settleWithin: '1h' });
+      const [paid, dropped] = await times(2, () => cart(line('a'), line('b')));
+      await limiter.settle(paid);
+      clock.advance(61 * MINUTE - 1);
+      await Promise.all([limiter[verb](paid), limiter[verb](dropped)]);
+      expect(warnings).toEqual([]);
+      clock.advance(3 * MINUTE);
+      expect(await limiter[verb](paid)).toEqual({ status: 'closed', closedBy: 'lapse' });
+      expect(warnings).toEqual(['RESERVATION_FORGOTTEN']);
+    });
+
     test('ends that long after the hold', async () => {
       const { limiter, clock, line, cart, left } = await shop({ settleWithin: '1h' });
       const [first, second] = [await cart(line('a')), await cart(line('b'))];

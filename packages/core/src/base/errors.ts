@@ -67,6 +67,7 @@ export interface Warning {
     | 'HOLD_LAPSED'
     | 'ONE_COST_FOR_ALL'
     | 'REPLAY_REORDERED'
+    | 'RESERVATION_FORGOTTEN'
     | 'CALLBACK_FAILED'
     | 'CLEANUP_FAILED';
   message: string;

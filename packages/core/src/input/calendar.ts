@@ -9,7 +9,7 @@ export type CalendarUnit = (typeof CALENDAR_UNITS)[number];
 
 const AVERAGE_DAYS: Readonly<Record<CalendarUnit, number>> = { day: 1, week: 7, month: 30.436875, year: 365.2425 };
 const FIRST_MONDAY: number = 4 * DAY;
-const ISO: RegExp = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(?:Z|([+-]\d\d):?(\d\d)?))?$/;
+const ISO: RegExp = /^(\d{4}-\d\d(?:-\d\d|$))(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(?:Z|([+-]\d\d):?(\d\d)?))?$/;
 
 /** Always counts from the origin, so the 31st comes back after a short month. */
 function advance(origin: number, unit: CalendarUnit, count: number): number {
@@ -47,7 +47,7 @@ function readInstant(text: string, zone: Zone): number {
   return time ? Date.parse(`${date}T${time}${hours}:${minutes}`) : zone.toInstant(midnight.getTime());
 }
 
-/** A date with no time is at midnight in `zone`. */
+/** A date with no time is at midnight in `zone`, and a month is its first day. */
 export function parseInstant(field: string, value: unknown, zone: Zone): number | undefined {
   if (isAbsent(value)) return undefined;
   const number = toNumber(value);

@@ -2,6 +2,7 @@ import { invalid, show, type TallygateError } from '../base/errors.js';
 import type { Amount } from '../input/values.js';
 import { type Operation, parseCost } from '../jobs/operation.js';
 import type { Events } from './events.js';
+import { identityOf } from './idempotency.js';
 import { isSlot } from './plan.js';
 import { parseReservation } from './reservation.js';
 
@@ -26,13 +27,16 @@ function fromNames(operations: readonly Operation[], costs: object): unknown[] {
   const names = operations.map(({ policy }) => policy.name);
   const given = new Map(Object.entries(costs));
   if (given.size === 0) throw notCosts(costs, 'names no entry: give a whole number, a list, or costs by name');
-  const single = names.filter((name) => names.indexOf(name) === names.lastIndexOf(name));
-  const advice = single.length > 0 ? `use ${single.map(show).join(', ')}` : 'give a list, in their order';
-  for (const name of given.keys()) {
-    const count = names.filter((each) => each === name).length;
-    if (count === 0) throw notCosts(costs, `names ${show(name)}, which is not held: ${advice}`);
-    if (count > 1)
-      throw notCosts(costs, `names ${show(name)}, which is held ${count} times: give a list, in their order`);
+  const countOf = (name: string): number => names.filter((each) => each === name).length;
+  const wrong = [...given.keys()].find((name) => countOf(name) !== 1);
+  if (wrong !== undefined) {
+    const count = countOf(wrong);
+    const usable = count > 0 ? [] : names.filter((name) => countOf(name) === 1);
+    const advice = usable.length > 0 ? `use ${usable.map(show).join(', ')}` : 'give a list, in their order';
+    throw notCosts(
+      costs,
+      `names ${show(wrong)}, which is ${count > 0 ? `held ${count} times` : 'not held'}: ${advice}`,
+    );
   }
   return names.map((name) => (given.has(name) ? (given.get(name) ?? null) : undefined));
 }
@@ -59,13 +63,11 @@ export function withCosts(operations: readonly Operation[], costs: unknown, even
   return operations.map((operation) => ({ ...operation, actual }));
 }
 
-function entriesOf(operations: readonly Operation[]): string {
-  return JSON.stringify(operations.map(({ policy, tag, member }) => [policy.name, policy.window?.name, tag, member]));
-}
-
 /** A replay gets the first call's id, so a list of costs is read in that call's order. */
 export function checkOrder(id: string, retried: readonly Operation[], events: Events): void {
-  if (retried.length < 2 || entriesOf(parseReservation(id).operations) === entriesOf(retried)) return;
+  if (retried.length < 2) return;
+  const first = parseReservation(id).operations.map(identityOf);
+  if (retried.every((each, index) => identityOf(each) === first[index])) return;
   events.warnOnce({
     code: 'REPLAY_REORDERED',
     message:

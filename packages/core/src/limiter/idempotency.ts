@@ -3,6 +3,11 @@ import { digest, encodeKey } from '../input/key.js';
 import type { IdempotencyRecord } from '../jobs/job.js';
 import type { Operation } from '../jobs/operation.js';
 
+/** Tells an entry from the others of its decision, whatever its cost. Stock sorts first. */
+export function identityOf({ policy, tag, member }: Operation): string {
+  return `${policy.algorithm.isStock ? 0 : 1}${tag}${member}${policy.path}`;
+}
+
 /**
  * Scopes an idempotency key to the whole set of limits and keys, in any order. Were it scoped to each, two buyers who
  * chose the same key would look like one to the stock counter that they share.
@@ -16,11 +21,7 @@ export function recordFor(
   if (idempotencyKey === undefined) return undefined;
   const scoped = operations
     // The record goes with a counter if there is one: across slots its step comes last, after the limits have passed.
-    .map(({ policy, tag, member, cost }) => ({
-      tag,
-      cost,
-      id: `${policy.algorithm.isStock ? 0 : 1}${tag}${member}${policy.path}`,
-    }))
+    .map((each) => ({ tag: each.tag, cost: each.cost, id: identityOf(each) }))
     .sort((a, b) => (a.id < b.id ? -1 : 1));
   return {
     tag: scoped[0]?.tag as string,

@@ -92,18 +92,26 @@ export function onReservation(stores: Stores, job: Untimed<ReservationJob>, degr
 }
 
 function closedResult(
+  { events }: Stores,
   operations: readonly Operation[],
   { ending }: Outcome,
 ): { status: 'closed'; closedBy?: ClosedBy } {
-  const remembers = operations.some(({ settleWithinMs }) => settleWithinMs);
-  return remembers ? { status: 'closed', closedBy: ending?.by ?? 'lapse' } : { status: 'closed' };
+  if (!operations.some(({ settleWithinMs }) => settleWithinMs)) return { status: 'closed' };
+  if (!ending) {
+    events.warnOnce({
+      code: 'RESERVATION_FORGOTTEN',
+      message:
+        'a reservation was settled or cancelled after its settleWithin, so nothing was charged, and closedBy is "lapse" however it ended: make settleWithin longer than the slowest work and the latest retry',
+    });
+  }
+  return { status: 'closed', closedBy: ending?.by ?? 'lapse' };
 }
 
 export async function settle(stores: Stores, id: unknown, costs: unknown): Promise<SettleResult> {
   const { degraded, ...reservation } = parseReservation(id);
   const operations = withCosts(reservation.operations, costs, stores.events);
   const outcome = await onReservation(stores, { ...reservation, verb: 'settle', operations }, degraded);
-  if (outcome.status === 'closed') return closedResult(operations, outcome);
+  if (outcome.status === 'closed') return closedResult(stores, operations, outcome);
   const result: SettleResult = outcome.status === 'late' ? { status: 'settled', late: true } : { status: 'settled' };
   if (outcome.tallies.some(({ uncollected }) => uncollected)) {
     result.uncollected = operations.map(
@@ -116,7 +124,7 @@ export async function settle(stores: Stores, id: unknown, costs: unknown): Promi
 export async function cancel(stores: Stores, id: unknown): Promise<CancelResult> {
   const { degraded, ...reservation } = parseReservation(id);
   const outcome = await onReservation(stores, { ...reservation, verb: 'cancel' }, degraded);
-  return outcome.status === 'closed' ? closedResult(reservation.operations, outcome) : { status: 'cancelled' };
+  return outcome.status === 'closed' ? closedResult(stores, reservation.operations, outcome) : { status: 'cancelled' };
 }
 
 export async function amend(
