@@ -39,6 +39,8 @@ if (chosen.length === 0) {
   test(NEWEST, TOPOLOGIES, ['--forceExit']);
   process.env.TEST_CLUSTER = '1';
   test(NEWEST, ['stores/'], ['--testNamePattern=, on (Cluster|one endpoint)']);
-  // Without partitions, a request's limits are in the most slots.
-  test(NEWEST, HTTP_ON_CLUSTER, ['--testNamePattern=, on Cluster with partitions: undefined']);
+  // Without partitions, a request's limits are in the most slots. Each of these frameworks ends a response in its own way.
+  test(NEWEST, HTTP_ON_CLUSTER, [
+    '--testNamePattern=, on Cluster with partitions: undefined (Express 5|Fastify 5|Hono 4)',
+  ]);
 }
