@@ -38,7 +38,6 @@ const FRAMEWORKS = [
     },
   ],
   [/tallygate\/hono|\(c\) =>/, { ...adapter('hono'), app: `declare const app: import('hono').Hono;` }],
-  [/function handler\(event/, { app: 'declare function app(event: unknown, context: unknown): Promise<unknown>;' }],
   [/tallygate\/fetch|withQuota/, imports('tallygate/fetch', 'settle')],
   [
     /^/,
