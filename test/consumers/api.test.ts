@@ -1,12 +1,12 @@
 // Whatever is exported is supported for good. After a change that is meant, run `npm test -- consumers/api -u`.
-import { createLimiter } from 'tallygate';
-import { run } from './projects';
+import { createLimiter, TallygateError } from 'tallygate';
+import { readSurface, run } from './projects';
 
 jest.setTimeout(120_000);
 
 let surface = [];
 beforeAll(async () => {
-  surface = JSON.parse(await run(__dirname, 'node', 'surface.mjs'));
+  surface = await readSurface();
 });
 
 const namesIn = (type) =>
@@ -51,4 +51,11 @@ test('a limiter, a counter and a decision have the fields that their types decla
   expect(fields(limiter.counter({ name: 'b' }))).toEqual(namesIn('Counter'));
   expect(fields(...decisions, { refund: decisions[0].refund })).toEqual(namesIn('Decision'));
   await limiter.close();
+});
+
+test('a subclass of TallygateError has only its own instances', () => {
+  class OutOfStock extends TallygateError {}
+  const errors = [new OutOfStock('REFUSED', 'none left'), new TallygateError('STORE_FULL', 'full'), null];
+  expect(errors.map((error) => error instanceof OutOfStock)).toEqual([true, false, false]);
+  expect(errors.map((error) => error instanceof TallygateError)).toEqual([true, true, false]);
 });

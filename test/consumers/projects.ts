@@ -59,6 +59,21 @@ export function lend(project, names) {
   }
 }
 
+/** Gives a project a copy of the build. Through a link, the compiler could reach the files that `exports` hides. */
+export function copyBuild(project) {
+  for (const file of ['dist', 'package.json']) {
+    const filter = (path) => !path.endsWith('.js');
+    cpSync(join(ROOT, file), join(project, 'node_modules/tallygate', file), { recursive: true, filter });
+  }
+}
+
+/** What the compiler finds in the built package's entry points. */
+export const readSurface = async () => JSON.parse(await run(__dirname, 'node', 'surface.mjs'));
+
+/** The errors of a compilation, each with its explanation. */
+export const errorsOf = (compilation) =>
+  compilation.catch(({ message }) => message).then((output) => output.match(/^.*error TS.*(\n .*)*/gm) ?? []);
+
 /** Compiles files strictly. The declarations of every package are checked too. */
 export function compile(project, files, options = {}) {
   const compilerOptions = {

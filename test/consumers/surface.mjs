@@ -33,13 +33,31 @@ function membersOf(symbol) {
   return checker.getPropertiesOfType(type).map(fieldOf);
 }
 
+const examplesOf = (symbol) =>
+  checker.getJsDocTagsOfSymbol(symbol).flatMap(({ name, text }) => (name === 'example' && text ? text : []));
+
+/** The methods of a class or an interface, static ones too, that the package declares and a user can call by name. */
+function methodsOf(symbol) {
+  if (!(symbol.flags & (SymbolFlags.Class | SymbolFlags.Interface))) return [];
+  const statics = symbol.flags & SymbolFlags.Class ? [checker.getTypeOfSymbol(symbol)] : [];
+  return [checker.getDeclaredTypeOfSymbol(symbol), ...statics]
+    .flatMap((type) => checker.getPropertiesOfType(type))
+    .filter(({ name, flags }) => flags & SymbolFlags.Method && /^[a-z]/.test(name))
+    .filter(({ declarations }) => !declarations[0].path.includes('/node_modules/'))
+    .map((method) => ({ name: method.name, examples: examplesOf(method) }));
+}
+
 function describe(exported) {
   const symbol = exported.flags & SymbolFlags.Alias ? checker.getAliasedSymbol(exported) : exported;
   return {
     name: exported.name,
     isValue: (symbol.flags & SymbolFlags.Value) !== 0,
     members: symbol.flags & SymbolFlags.Type ? membersOf(symbol).sort() : [],
+    isObject:
+      (symbol.flags & SymbolFlags.Type) !== 0 && choicesOf(checker.getDeclaredTypeOfSymbol(symbol)).length === 0,
     comment: checker.getDocumentationCommentOfSymbol(symbol),
+    examples: examplesOf(symbol),
+    methods: methodsOf(symbol),
   };
 }
 

@@ -215,6 +215,33 @@ describeFrameworks('a set-up', ({ serve, makeLimiter, testWith }) => {
     expect(warnings.map((each) => each.code)).toEqual(code ? [code] : []);
   });
 
+  test('with a percentage of a limit that is always Infinity is warned', async () => {
+    const soft = { ...api, limit: Infinity, notifyAt: [5000, '80 %'] };
+    for (const quota of [soft, { limits: [{ ...soft, limit: 'Infinity' }] }]) {
+      expect(await warningsFor({ quota })).toEqual([coded('IGNORED_OPTION', '"80%": give notifyAt an amount')]);
+    }
+    for (const fine of [{ notifyAt: [5000] }, { limit: 10 }, { limit: () => Infinity }]) {
+      expect(await warningsFor({ quota: { ...soft, ...fine } })).toEqual([]);
+    }
+  });
+
+  test('with a percentage of a limit that an override makes Infinity is not warned', async () => {
+    const { limiter } = makeLimiter();
+    const warnings = warningsOf(limiter);
+    await limiter.override({ key: 'ada' }, { limit: Infinity });
+    const client = await serve({ rateLimit: { ...api, limiter, limit: 1, key: 'ada', notifyAt: ['80%'] } });
+    expect(await statuses(2, () => client.get())).toEqual([200, 200]);
+    expect(warnings).toEqual([]);
+  });
+
+  test('with one plan for a quota and for usage counts in one place', async () => {
+    const { limiter } = makeLimiter();
+    const plan = { name: 'plan', limit: 9, window: 'month', timeZone: null, anchor: null, retain: '1d', key: 'ada' };
+    const client = await serve({ routes: { 'GET /': { quota: { ...plan, limiter } } } });
+    expect(await statuses(2, () => client.get())).toEqual([200, 200]);
+    expect((await limiter.usage(plan)).at(-1).used).toBe(2);
+  });
+
   test('with onReplay and no idempotencyKey is warned', async () => {
     expect(await warningsFor({ quota: { ...api, onReplay: 'pass' } })).toEqual([
       coded('IGNORED_OPTION', 'idempotencyKey'),

@@ -18,7 +18,7 @@ export {
 } from './base/errors.js';
 export { after, type Eventually, isPending, mapAll } from './base/eventually.js';
 export { parseLabel } from './definitions/books.js';
-export type { CounterOptions } from './definitions/counter.js';
+export type { CounterBounds, CounterOptions } from './definitions/counter.js';
 export { LIMIT_FIELDS, type Limit, parsePolicy } from './definitions/limit.js';
 export { parseAllowance } from './definitions/parse-limit.js';
 export { policyOf } from './definitions/policy-cache.js';

@@ -90,7 +90,8 @@ function wrap<Input extends Incoming, Rest extends unknown[], Result>(
  * Limits a whole app's handler, and supplies defaults to the `withQuota` handlers that it passes the request to.
  *
  * @example
- * Deno.serve(withRateLimit({ limiter, name: 'api', limit: 100, window: '1m', key: (_, info) => ipKey(info.remoteAddr.hostname) }, route));
+ * const key = (request: Request) => request.headers.get('x-api-key');
+ * Deno.serve(withRateLimit({ limiter, name: 'api', limit: 100, window: '1m', key }, route));
  */
 export function withRateLimit<
   Input extends Incoming = Request,

@@ -5,7 +5,7 @@ export { Guard } from './guard.js';
 export { type NodeAdapter, sendProblem } from './node/adapter.js';
 export { closeSignal, whenClosed } from './node/ending.js';
 export { enforce, enforceThen } from './node/enforce.js';
-export type { GuardOptions, RouteCounter, RouteLimit } from './options.js';
+export type { GuardOptions } from './options.js';
 export type { Problem } from './problems.js';
 export type { RequestReader } from './reader.js';
 export { shareState, stateOf } from './request-state.js';

@@ -27,9 +27,9 @@ export interface RouteLimit<Request, Rest extends unknown[] = []>
   /** The Cluster hash tag, in place of the key. */
   partition?: PerRequest<Request, Rest, Key>;
   /** The IANA zone of a calendar window. Default UTC. */
-  timeZone?: PerRequest<Request, Rest, string>;
+  timeZone?: PerRequest<Request, Rest, string> | null;
   /** The instant that calendar periods count from. */
-  anchor?: PerRequest<Request, Rest, Date | number | string>;
+  anchor?: PerRequest<Request, Rest, Date | number | string> | null;
 }
 
 /** A counter in a middleware's `limits`, to take the request's cost from. */

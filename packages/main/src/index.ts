@@ -7,6 +7,7 @@ export {
   type ChargeOptions,
   type Costs,
   type Counter,
+  type CounterBounds,
   type CounterEvent,
   type CounterLimit,
   type CounterOptions,
@@ -41,5 +42,5 @@ export {
   type Warning,
   type WindowUsage,
 } from '@tallygate/core';
-export { type HandlerDecorator, ipKey, type RouteCounter, type RouteLimit } from '@tallygate/http';
+export { type HandlerDecorator, ipKey, type RouteCounter, type RouteLimit } from '@tallygate/http/public';
 export { createLimiter } from './create-limiter.js';

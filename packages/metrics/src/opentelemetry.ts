@@ -10,7 +10,12 @@ export interface MetricsOptions {
 
 const FIELDS: ReadonlySet<string> = new Set<keyof MetricsOptions>(['meterProvider']);
 
-/** Records a limiter's metrics with the OpenTelemetry meter `tallygate`. Returns a function that stops recording. */
+/**
+ * Records a limiter's metrics with the OpenTelemetry meter `tallygate`. Returns a function that stops recording.
+ *
+ * @example
+ * const stop = collectMetrics(limiter, { meterProvider });
+ */
 export function collectMetrics(limiter: Limiter, options: MetricsOptions = {}): () => void {
   checkFields('collectMetrics', options, FIELDS);
   const { meterProvider = metrics.getMeterProvider() } = options;

@@ -10,7 +10,13 @@ export interface MetricsOptions {
 
 const FIELDS: ReadonlySet<string> = new Set<keyof MetricsOptions>(['registry']);
 
-/** Records a limiter's metrics in a prom-client registry. Returns a function that stops recording. */
+/**
+ * Records a limiter's metrics in a prom-client registry. Returns a function that stops recording.
+ *
+ * @example
+ * collectMetrics(limiter);
+ * app.get('/metrics', async (_req, res) => void res.type(register.contentType).send(await register.metrics()));
+ */
 export function collectMetrics(limiter: Limiter, options: MetricsOptions = {}): () => void {
   checkFields('collectMetrics', options, FIELDS);
   const { registry = register } = options;

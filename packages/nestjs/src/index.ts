@@ -80,12 +80,24 @@ function addFirstGuard(limit: AppLimit, config: ApplicationConfig, container: Mo
  */
 // biome-ignore lint/complexity/noStaticOnlyClass: a Nest module is a class.
 export class TallygateModule {
-  /** Sets the module up with the options of `rateLimit`. */
+  /**
+   * Sets the module up with the options of `rateLimit`.
+   * @example
+   * const imports = [TallygateModule.forRoot({ limiter, name: 'api', limit: 100, window: '1m' })];
+   */
   static forRoot<Request = Platform, Response = Platform>(options: RateLimitOptions<Request, Response>): DynamicModule {
     return TallygateModule.forRootAsync({ useFactory: () => options });
   }
 
-  /** Sets the module up with options that are made from other providers. */
+  /**
+   * Sets the module up with options that are made from other providers.
+   * @example
+   * TallygateModule.forRootAsync({
+   *   imports: [LimiterModule],
+   *   inject: ['LIMITER'],
+   *   useFactory: (limiter: Limiter) => ({ limiter, name: 'api', limit: 100, window: '1m' }),
+   * });
+   */
   static forRootAsync<Request = Platform, Response = Platform>(
     options: RateLimitAsyncOptions<Request, Response>,
   ): DynamicModule {

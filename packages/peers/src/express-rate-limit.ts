@@ -64,42 +64,70 @@ export class TallygateStore {
     this.prefix = `${this.#engine.settings.prefix}:${this.#name}:`;
   }
 
-  /** Called by `rateLimit`, which only logs what this throws, so a bad `windowMs` fails each request too. */
+  /**
+   * Called by `rateLimit`, which only logs what this throws, so a bad `windowMs` fails each request too.
+   * @example
+   * store.init({ windowMs: 60_000 }); // only for a store that no rateLimit has been given
+   */
   init({ windowMs }: { windowMs: number }): void {
     this.#options = { windowMs };
     this.#known = undefined;
     this.#policy();
   }
 
-  /** Counts a hit, refused or not, in a window that starts with the key's first. */
+  /**
+   * Counts a hit, refused or not, in a window that starts with the key's first.
+   * @example
+   * const { totalHits, resetTime } = await store.increment('203.0.113.7');
+   */
   async increment(key: string): Promise<Hits> {
     return hitsOf((await this.#run('charge', key))[0] as Tally);
   }
 
-  /** The key's hits, or undefined if it has no open window. */
+  /**
+   * The key's hits, or undefined if it has no open window.
+   * @example
+   * const hits = (await store.get('203.0.113.7'))?.totalHits ?? 0;
+   */
   async get(key: string): Promise<Hits | undefined> {
     const [tally] = (await this.#run('peek', key)) as [Tally];
     return tally.startedAt === undefined ? undefined : hitsOf(tally);
   }
 
-  /** Takes a hit back from the key's open window, not below 0. It follows a response, so `limiter.flush` waits for it. */
+  /**
+   * Takes a hit back from the key's open window, not below 0. It follows a response, so `limiter.flush` waits for it.
+   * @example
+   * await store.decrement('203.0.113.7');
+   */
   async decrement(key: string): Promise<void> {
     const work = this.#run('refund', key);
     this.#engine.track(work);
     await work;
   }
 
-  /** Forgets the key's hits and its window. */
+  /**
+   * Forgets the key's hits and its window.
+   * @example
+   * await store.resetKey(user.id); // after a correct password
+   */
   async resetKey(key: string): Promise<void> {
     await this.#run('reset', key);
   }
 
-  /** Forgets every key under this name: at once for this store, and in about 2 seconds at most for any other. */
+  /**
+   * Forgets every key under this name: at once for this store, and in about 2 seconds at most for any other.
+   * @example
+   * await store.resetAll();
+   */
   resetAll(): Promise<void> {
     return this.#generation.advance();
   }
 
-  /** Waits for the decrements under way. The limiter stays open, and the counts stay. */
+  /**
+   * Waits for the decrements under way. The limiter stays open, and the counts stay.
+   * @example
+   * server.close(() => store.shutdown());
+   */
   shutdown(): Promise<void> {
     return this.#engine.stores.flush();
   }

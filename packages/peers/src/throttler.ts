@@ -64,7 +64,11 @@ export class TallygateStorage {
     this.#engine = engineOf(options.limiter);
   }
 
-  /** Counts a hit for `ttl` milliseconds. One past `limit` starts a block, whose end clears the count. */
+  /**
+   * Counts a hit for `ttl` milliseconds. One past `limit` starts a block, whose end clears the count.
+   * @example
+   * const { isBlocked } = await storage.increment(user.id, 60_000, 100, 60_000, 'default');
+   */
   async increment(
     key: string,
     ttl: number,

@@ -18,7 +18,16 @@ export type ErrorCode =
 
 const BRAND: unique symbol = Symbol.for('tallygate.error');
 
-/** A fault, with a stable `code`. A refusal is not a fault: it is a `Decision`. */
+/**
+ * A fault, with a stable `code`. A refusal is not a fault: it is a `Decision`, which only `limiter.run` throws.
+ * @example
+ * try {
+ *   await stock.add('sku-7', -1);
+ * } catch (error) {
+ *   if (error instanceof TallygateError && error.code === 'STORE_UNAVAILABLE') tryLater();
+ *   else throw error;
+ * }
+ */
 export class TallygateError extends Error {
   override readonly name: string = 'TallygateError';
   readonly code: ErrorCode;
@@ -29,8 +38,10 @@ export class TallygateError extends Error {
     Object.defineProperty(this, BRAND, { value: true });
   }
 
-  /** Holds across the ESM and CommonJS copies of the package. */
+  /** Holds across the ESM and CommonJS copies of the package. A subclass inherits this, but must know only its own. */
   static override [Symbol.hasInstance](value: unknown): boolean {
+    // biome-ignore lint/complexity/noThisInStatic: it is the class on the right of `instanceof`.
+    if (this !== TallygateError) return Function.prototype[Symbol.hasInstance].call(this, value);
     return typeof value === 'object' && value !== null && BRAND in value;
   }
 }

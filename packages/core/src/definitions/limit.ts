@@ -41,7 +41,10 @@ export interface Limit extends BookOptions {
   hold?: Duration;
   /** Count and report as if enforced, but refuse no one. */
   shadow?: boolean;
-  /** Marks such as `['80%', '100%', 5000]`. Each gives one `threshold` event for each key and window. */
+  /**
+   * Marks such as `['80%', '100%', 5000]`. Each gives one `threshold` event for each key and window. A limit of
+   * `Infinity` has no percentages, so give it amounts.
+   */
   notifyAt?: readonly (string | number)[];
   /** For a fixed window: a process charges up to this many units at once, and spends them with no round trip. */
   lease?: Amount;

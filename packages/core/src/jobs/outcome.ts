@@ -13,13 +13,25 @@ export interface Replay {
   readonly applied: number;
 }
 
-/** What a line of a journal records. `'carried'` stands for changes that have no line, or none any more. */
-export type JournalVerb =
-  'consume' | 'settle' | 'cancel' | 'lapse' | 'refund' | 'release' | 'add' | 'set' | 'transfer' | 'reset' | 'carried';
+/** What a line of a journal records. As a plain union it would keep its name, which users' declarations cannot import. */
+export type JournalVerb = [
+  'consume',
+  'settle',
+  'cancel',
+  'lapse',
+  'refund',
+  'release',
+  'add',
+  'set',
+  'transfer',
+  'reset',
+  'carried',
+][number];
 
 /** One final change of a limit's usage or a counter's value. */
 export interface JournalLine {
   at: Date;
+  /** `'carried'` stands for changes that have no line, or none any more. */
   verb: JournalVerb;
   /** Signed: what it added to the usage or the value. */
   amount: number;
@@ -33,7 +45,8 @@ export interface StoredLine extends Omit<JournalLine, 'at'> {
   readonly total: number;
 }
 
-export type ClosedBy = 'settle' | 'cancel' | 'lapse';
+/** How a reservation ended. It is no plain union, for the same reason as `JournalVerb`. */
+export type ClosedBy = ['settle', 'cancel', 'lapse'][number];
 
 /**
  * `closed`: the reservation is not open. `late`: it was settled after its lapse. The last three are met only across

@@ -17,8 +17,11 @@ export interface CounterResult {
 
 /** One key of a counter, as `read` finds it. */
 export interface CounterReading {
+  /** What is free. */
   value: number;
+  /** What is in open reservations. */
   held: number;
+  /** False for a key that was never written, has expired or was reset. */
   exists: boolean;
 }
 
@@ -49,7 +52,7 @@ export interface Counter {
    */
   add(key: Key, delta: Amount, options?: CounterBounds & ChargeOptions): Promise<CounterResult>;
   /**
-   * A missing key is 0.
+   * Reads what is free. A missing key is 0.
    * @example
    * const left = await stock.get('sku-7');
    */

@@ -26,6 +26,7 @@ export interface CallEvent {
 
 /** What a decision was asked. */
 export interface DecisionRequest {
+  /** One entry for each limit and counter, in the order given. */
   limits: { name: string; key: Key; cost: number }[];
   /** Why the store did not decide, when the decision is degraded. */
   error?: TallygateError;
@@ -53,7 +54,9 @@ export interface LimiterEvents {
   storeError: [error: TallygateError, limits: string[]];
   /** With no listener, a warning goes to `process.emitWarning`. */
   warning: [warning: Warning];
+  /** Every call of a counter's own methods. */
   counter: [event: CounterEvent];
+  /** Every call of the script in Redis. */
   call: [event: CallEvent];
   /** The end of every call that was allowed to wait, whether or not it had to. */
   wait: [event: WaitEvent];

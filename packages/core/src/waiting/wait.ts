@@ -2,6 +2,11 @@ import { invalid } from '../base/errors.js';
 import { DAY, type Duration, parseDuration } from '../input/duration.js';
 import { isAbsent, toNumber } from '../input/values.js';
 
+declare global {
+  /** Merges with Node's or the DOM's, and lets a project that has the types of neither compile. */
+  interface AbortSignal {}
+}
+
 /** How long a call may wait for room. */
 export interface WaitOptions {
   /** A duration of up to 24 days, or `Infinity`. With 0, the call does not wait. */

@@ -54,6 +54,8 @@ export class SetUpWatch<Request> {
     if (defaults.ipv6Prefix && call.defaults.key !== undefined) events.warnOnce(IGNORED_PREFIX);
     for (const [index, operation] of operations.entries()) {
       if (!operation) continue;
+      const idle = limits[index] && idleMark(limits[index].sample);
+      if (idle) events.warnOnce(idle);
       const byDefault = call.defaults.key === undefined && !limits[index]?.hasKey;
       const doubt = keyWarning(this.#reader, call, operation, byDefault);
       if (doubt) events.warnOnce(doubt);
@@ -77,6 +79,16 @@ function isChargedElsewhere({ state, engine }: Call<unknown>, config: object, op
       check.engine === engine &&
       check.operations.some((earlier) => sharesUsage(earlier, operation)),
   );
+}
+
+/** A sample has a finite stand-in for a `limit` that is a function, and no override, so this is a `limit` as written. */
+function idleMark({ policy, limit }: Operation): Warning | undefined {
+  const mark = limit === Infinity && policy.marks?.find(({ text }) => text.endsWith('%'));
+  if (!mark) return undefined;
+  return {
+    code: 'IGNORED_OPTION',
+    message: `the limit ${quote(policy.name)} is Infinity, so only a key with an override can reach its mark ${quote(mark.text)}: give notifyAt an amount such as 5000, or give a finite limit`,
+  };
 }
 
 function countedTwice({ policy }: Operation): Warning {
