@@ -1,7 +1,7 @@
 -- Notes what a process has seen in one sorted set, which keeps its highest scores and expires.
 --
 -- KEYS     the set
--- ARGV[1]  JSON: [whether scores are added to those that are there, size, milliseconds to live, members, scores]
+-- ARGV[1]  JSON: [whether scores are added to those that are there, size, the least milliseconds to live, members, scores]
 -- Reply    nothing
 local adds, size, ttl, members, scores = unpack(cjson.decode(ARGV[1]))
 local before = adds and redis.call('ZMSCORE', KEYS[1], unpack(members)) or {}
@@ -11,6 +11,8 @@ for index, member in ipairs(members) do
   entries[2 * index] = member
 end
 redis.call('ZADD', KEYS[1], unpack(entries))
-redis.call('PEXPIRE', KEYS[1], string.format('%d', ttl))
+if redis.call('PTTL', KEYS[1]) < ttl then
+  redis.call('PEXPIRE', KEYS[1], string.format('%d', ttl))
+end
 redis.call('ZREMRANGEBYRANK', KEYS[1], '0', string.format('%d', -size - 1))
 return ''

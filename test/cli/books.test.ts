@@ -111,19 +111,6 @@ test.each([
   }
 });
 
-test('reset warns when it cannot tell a past window from one that a sliding limit counts', async () => {
-  const { app, prefix, text } = setUp();
-  const length = 1000 * DAY;
-  const past = { ...api, window: '1000d', retain: '1000d' };
-  await app((limiter) => limiter.consume(past), { insights: false, clock: () => Date.now() - length });
-  // As if the charge had been made that long ago.
-  const [key] = await redis.server.admin.keys(`${prefix}:*:api:*`);
-  await redis.server.admin.pexpireat(key, Math.ceil(Date.now() / length) * length);
-  await app((limiter) => limiter.consume({ ...api, key: 'bob' }), { insights: false });
-  expect((await text('reset', 'ann', '--all', '--dry-run')).stdout).toContain('If it was retained');
-  expect((await text('reset', 'bob', '--all', '--dry-run')).stdout).not.toContain('If it was retained');
-});
-
 test('export says what --at leaves out', async () => {
   const { app, text } = setUp();
   const monthly = { ...api, window: 'month', retain: '90d' };
@@ -175,7 +162,7 @@ test('under every algorithm, a user who may only read is told what peek says', a
     })),
     { name: 'plan', used: 1, limit: null, allowed: null },
   ]);
-  // The first release's ACL for support has no commands for definitions or overrides.
+  // The first release's ACL for support has no commands for overrides.
   await redis.server.admin.acl('SETUSER', 'support', '-zrangebyscore', '-zmscore', '-xrange');
   const older = await commandFor(redis.server.url.replace('//', '//support:secret@'), prefix).json('inspect', 'ann');
   expect([older.code, older.entries.length, older.standings, older.overrides]).toEqual([
@@ -204,16 +191,17 @@ test('inspect shows a ban on a key with no usage, and a provisional hold; doctor
 });
 
 test.each([
-  ['a calendar window that is published', { window: 'day' }, true, []],
-  ['a calendar window that is not', { window: 'day' }, false, ['--time-zone', 'utc']],
-  ['a duration window that is not', { window: '1d' }, false, []],
-])('the past of %s is exported, and outlives a reset', async (_what, window, insights, zone) => {
+  ['a calendar window', { window: 'day' }, false, []],
+  ['a calendar window whose definition is lost', { window: 'day' }, true, ['--time-zone', 'utc']],
+  ['a duration window whose definition is lost', { window: '1d' }, true, []],
+])('the past of %s is exported, and outlives a reset', async (_what, window, isLost, zone) => {
   // The day must not turn during the test.
   await new Promise((resolve) => setTimeout(resolve, DAY - (Date.now() % DAY) < 30_000 ? 30_000 : 0));
-  const { app, prefix, json, rows } = setUp(redis.server.url, { insights });
+  const { app, prefix, json, rows } = setUp(redis.server.url, { insights: false });
   const daily = { ...api, ...window, retain: '30d' };
   const { admin } = redis.server;
   await app((limiter) => limiter.consume({ ...daily, cost: 3 }));
+  if (isLost) expect(await admin.unlink(`${prefix}:1:{~}:~definitions`)).toBe(1);
   const [today] = await admin.keys(`${prefix}:1:{ann}:api:*`);
   const yesterday = new Date(Date.now() - DAY).toJSON().slice(0, 10);
   const past = today.replace(/\d{8}$/, yesterday.replaceAll('-', ''));
@@ -221,7 +209,6 @@ test.each([
 
   const [now, then] = await Promise.all([rows('--name', 'api', ...zone), rows('--name', 'api', '--at', yesterday)]);
   expect([now, then]).toMatchObject([[{ settled: 3 }], [{ settled: 40, start: `${yesterday}T00:00:00` }]]);
-  if (zone.length > 0) expect((await json('reset', 'ann', '--all')).error.message).toContain('add --time-zone');
   expect(await json('reset', 'ann', '--all', ...zone)).toMatchObject({
     cleared: [{ value: 3 }],
     kept: [{ value: 40, retained: true }],

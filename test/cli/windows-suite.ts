@@ -19,7 +19,7 @@ function zoneJustPastMidnight() {
   return { timeZone, yesterday: dateOf(Date.now() - DAY), endsAt };
 }
 
-/** How the command places windows that are not published. `start` gives a server or a Cluster. */
+/** How the command places windows without `insights`. `start` gives a server or a Cluster. */
 export function windowsSuite(start) {
   let [servers, redis, stop] = [];
   let made = 0;
@@ -59,36 +59,71 @@ export function windowsSuite(start) {
     return { app, ago, exported, prefix, ...command };
   }
 
-  test('a day that is retained for a few hours is not taken for the present one', async () => {
-    const { app, ago, exported, json, text } = setUp();
+  test.each([
+    ['one zone', undefined],
+    ['a zone for each customer', 'Pacific/Chatham'],
+  ])('a day that is retained for a few hours is not taken for the present one, with %s', async (_how, otherZone) => {
+    const { app, ago, exported, json } = setUp();
     const { timeZone, yesterday, endsAt } = zoneJustPastMidnight();
     const daily = { ...api, window: 'day', timeZone, retain: '6h' };
     await ago(6 * HOUR, (limiter) => limiter.consume({ ...daily, cost: 40 }));
-    await app((limiter) => limiter.consume({ ...daily, cost: 3 }));
-    const zone = ['--time-zone', timeZone];
-    const [unplaced, present, past, top, unplacedTop, seen, placed, grant] = await Promise.all([
+    await app(async (limiter) => {
+      await limiter.consume({ ...daily, cost: 3 });
+      await limiter.peek({ ...daily, key: 'bob', timeZone: otherZone ?? timeZone });
+    });
+    const [present, past, top, seen] = await Promise.all([
       exported(),
-      exported(...zone),
       exported('--at', yesterday),
-      json('top', '--name', 'api', ...zone),
       json('top', '--name', 'api'),
-      text('inspect', 'ann'),
-      json('inspect', 'ann', ...zone),
-      json('grant', 'ann', '5', '--name', 'api', '--window', 'day', ...zone),
+      json('inspect', 'ann'),
     ]);
-    expect(unplaced).toMatchObject({ code: 2, rows: [], stdout: expect.stringContaining('add --time-zone') });
     expect([present.rows, past.rows]).toMatchObject([[{ settled: 3 }], [{ settled: 40 }]]);
     expect(top.entries).toMatchObject([{ value: 3, resetAt: endsAt }]);
-    expect(unplacedTop.entries.find(({ value }) => value === 40).needs).toBe('--time-zone');
-    expect(seen.stdout).toMatch(/3 used +unknown.*\n\nWhen api resets is unknown, .*: add --time-zone, or give/);
-    expect(placed.entries).toMatchObject([
+    expect(seen.entries).toMatchObject([
       { value: 40, ended: true, retained: true },
       { value: 3, resetAt: endsAt },
     ]);
-    expect(Math.abs(Date.parse(grant.until) - Date.parse(endsAt))).toBeLessThan(20_000);
-
     expect(await json('reset', 'ann', '--all')).toMatchObject({ cleared: [{ value: 3 }], kept: [{ value: 40 }] });
     expect((await app((limiter) => limiter.usage(daily))).map(({ used }) => used)).toEqual([40, 0]);
+  });
+
+  test('where both the zone and retain differ between keys, it asks for the zone', async () => {
+    const { app, ago, exported, json, text } = setUp();
+    const { timeZone, endsAt } = zoneJustPastMidnight();
+    const daily = { ...api, window: 'day', timeZone, retain: '6h' };
+    await ago(6 * HOUR, (limiter) => limiter.consume({ ...daily, cost: 40 }));
+    await app(async (limiter) => {
+      await limiter.consume({ ...daily, cost: 3 });
+      await limiter.peek({ ...daily, key: 'bob', timeZone: 'Pacific/Chatham', retain: '9d' });
+    });
+    const zone = ['--time-zone', timeZone];
+    const [unplaced, present, seen, refused, grant] = await Promise.all([
+      exported(),
+      exported(...zone),
+      text('inspect', 'ann'),
+      json('reset', 'ann', '--all'),
+      json('grant', 'ann', '5', '--name', 'api', '--window', 'day', ...zone),
+    ]);
+    expect(unplaced).toMatchObject({ code: 1, stderr: expect.stringContaining('add --time-zone') });
+    expect(unplaced.rows.map(({ settled }) => settled)).not.toContain(40);
+    expect(present.rows).toMatchObject([{ settled: 3 }]);
+    expect(seen.stdout).toContain(
+      'When api resets is unknown, since its time zone differs between keys: add --time-zone.',
+    );
+    expect(refused.error.message).toContain('nothing was reset: add --time-zone');
+    expect(Math.abs(Date.parse(grant.until) - Date.parse(endsAt))).toBeLessThan(20_000);
+    expect(await json('reset', 'ann', '--all', ...zone)).toMatchObject({
+      cleared: [{ value: 3 }],
+      kept: [{ value: 40 }],
+    });
+  });
+
+  test('a reset clears what a limiter with a clock in the past has counted', async () => {
+    const { app, json } = setUp();
+    const limits = [{ window: '1h' }, { window: '1d', algorithm: 'sliding' }, { window: 'month' }];
+    const past = { clock: () => Date.UTC(2020, 0, 15, 9, 30) };
+    await app((limiter) => limiter.consume(limits.map((each) => ({ ...api, ...each }))), past);
+    expect(await json('reset', 'ann', '--all')).toMatchObject({ cleared: { length: 3 }, kept: [] });
   });
 
   test('a day with no retain is reset, and its end is read, with no flag', async () => {
@@ -98,10 +133,10 @@ export function windowsSuite(start) {
     expect(await json('reset', 'ann', '--all')).toMatchObject({ code: 0, cleared: [{ value: 1, resetAt: endsAt }] });
   });
 
-  test("a reset clears a sliding limit's previous window, and keeps one that has a journal", async () => {
+  test("a reset clears a sliding limit's previous window, and keeps one that is retained as long", async () => {
     const { app, ago, json } = setUp();
     const sliding = { ...api, name: 'smooth', window: '1h', algorithm: 'sliding', cost: 9 };
-    const billed = { ...api, window: '1h', retain: '1h', journal: true, cost: 40 };
+    const billed = { ...api, window: '1h', retain: '1h', cost: 40 };
     await ago(HOUR, (limiter) => limiter.consume([sliding, billed]));
     expect(await json('reset', 'ann', '--all')).toMatchObject({
       cleared: [{ name: 'smooth', value: 9 }],
@@ -120,7 +155,8 @@ export function windowsSuite(start) {
   test('export leaves out a period whose last days depend on its anchor, until it is given', async () => {
     const { app, exported } = setUp();
     const monthly = { ...api, window: 'month', anchor: '2020-01-31', retain: '3650d' };
-    await app((limiter) => limiter.consume(monthly), { clock: () => Date.UTC(2021, 2, 10) });
+    const unlike = { ...monthly, key: 'bob', anchor: '2020-01-05', retain: '1d', timeZone: 'Asia/Tokyo', cost: 0 };
+    await app((limiter) => limiter.consume([monthly, unlike]), { clock: () => Date.UTC(2021, 2, 10) });
     const [early, late, placed, other] = await Promise.all([
       exported('--at', '2021-03-27'),
       exported('--at', '2021-03-30'),
@@ -131,13 +167,14 @@ export function windowsSuite(start) {
     expect([early, placed, other].map(({ rows }) => rows.length)).toEqual([1, 1, 0]);
   });
 
-  test('export asks whether a window with holds is a limit or a counter', async () => {
-    const { app, exported } = setUp();
+  test('export asks whether an unpublished window with holds is a limit or a counter', async () => {
+    const { app, exported, prefix } = setUp();
     await app(async (limiter) => {
       const counter = limiter.counter({ name: 'api', window: '36500d', hold: '1h', retain: '1d', journal: true });
       await Promise.all([counter.add('ann', 10), counter.add('bob', 5)]);
       await limiter.reserve({ counter, key: 'ann', cost: 4 });
     });
+    await redis.unlink(`${prefix}:1:{~}:~definitions`);
     const [unsure, counter, journal] = await Promise.all([
       exported(),
       exported('--kind', 'Counter'),

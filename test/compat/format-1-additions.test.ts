@@ -16,9 +16,10 @@ const tokens = { ...base, ...books, name: 'tokens', limit: 100, window: 'day', n
 const fixTickets = () => jest.spyOn(crypto, 'randomBytes').mockImplementation((size) => Buffer.alloc(size, 7));
 afterEach(() => jest.restoreAllMocks());
 
-/** Leaves out what is no part of the format or follows the server's clock: the order of JSON, a line's number, an attempt's end. */
+/** Leaves out what is no part of the format or follows the server's clock: the order of JSON, a line's number, an attempt's end, a definition's age. */
 function readable(key, value) {
   if (key.endsWith(':journal')) return value.map(([id, fields]) => [id.split('-')[0], ...fields]);
+  if (key.endsWith(':~definitions')) return [value[0], '0'];
   if (key.includes(':~attempt:')) return value.replace(/ \d{13}$/, ' 0');
   return value[0] === '{' ? JSON.parse(value) : value;
 }
@@ -63,6 +64,7 @@ describe('on one server', () => {
     await limiter.amend(ids.amended, { costs: [30, 4] });
     await limiter.settle(ids.settled, 5);
     jest.restoreAllMocks();
+    await limiter.close();
 
     expect({ ids, values: await snapshot(admin) }).toEqual({ ids: sample.ids, values: sample.values });
     expect(Object.keys(sample.ttlSeconds)).toEqual(Object.keys(sample.values));

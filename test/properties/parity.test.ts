@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { Shortcut } from '../../packages/redis/src/wire/shortcut';
 import { seeded } from '../support/property';
-import { createClock, START, stored, useLimiters, useRedis } from '../support/stores';
+import { createClock, START, storedUsage, useLimiters, useRedis } from '../support/stores';
 import { anyProgram, concurrentProgram, interpreter, plainProgram } from './steps';
 
 const redis = useRedis();
@@ -60,7 +60,7 @@ test('the shortcuts change no result and no stored value', async () => {
     for (const step of steps)
       results.push(await Promise.all(Array.from({ length: step.copies ?? 1 }, () => run(step))));
     // Holds and notes are named at random, and the second half of a line's id comes from the server's clock.
-    const values = Object.entries(await stored(redis.server.admin, `${prefix}:*`))
+    const values = Object.entries(await storedUsage(redis.server.admin, prefix))
       .filter(([key, value]) => !/:holds$|:~note:/.test(key) && value !== '0')
       .map(([key, value]) => [
         key.slice(prefix.length),

@@ -1,4 +1,4 @@
-import { inTurn, linesOf, stored, times, useOpenRedis } from '../support/stores';
+import { inTurn, linesOf, stored, storedUsage, times, useOpenRedis } from '../support/stores';
 
 const DAY = 86_400_000;
 const setUp = useOpenRedis();
@@ -22,7 +22,7 @@ const ENTRIES = [
 
 /** When each key that expires will, by the server's clock. */
 async function expiries(admin) {
-  const keys = Object.keys(await stored(admin));
+  const keys = Object.keys(await storedUsage(admin));
   const left = await Promise.all(keys.map((key) => admin.pttl(key)));
   return left.filter((ms) => ms >= 0).map((ms) => Date.now() + ms);
 }
@@ -63,8 +63,30 @@ describe.each(ENTRIES)('the journal of %s', (_what, entryOf, expiring) => {
     const both = [{ name: 'rate', limit: 5, window: '1m', key: 'acme' }, entryOf(limiter)];
     await limiter.consume(both);
     await admin.set((await admin.keys('*:journal'))[0], 'text');
-    const before = await stored(admin);
+    const before = await storedUsage(admin);
     await expect(limiter.consume(both)).rejects.toMatchObject({ code: 'CORRUPT_VALUE' });
-    expect(await stored(admin)).toEqual(before);
+    expect(await storedUsage(admin)).toEqual(before);
   });
+});
+
+test('without insights, only retained windows are published, for longer than their keys last', async () => {
+  const { limiter, admin } = setUp();
+  await limiter.consume([
+    { ...limit, retain: '400d' },
+    { name: 'rate', limit: 0, window: '1m', key: 'acme' },
+  ]);
+  await limiter.counter({ name: 'points', ...books }).add('acme', 1);
+  await limiter.close();
+  const brief = setUp().limiter;
+  await brief.counter({ name: 'earned', window: '1h', retain: '1h' }).add('acme', 1);
+  await brief.close();
+  const published = await stored(admin, 'tg:1:{~}:*');
+  expect(Object.keys(published)).toEqual(['tg:1:{~}:~definitions']);
+  expect(
+    Object.values(published)[0]
+      .join()
+      .match(/(?<="name":")\w+/g)
+      .sort(),
+  ).toEqual(['earned', 'tokens']);
+  expect(await admin.pttl('tg:1:{~}:~definitions')).toBeGreaterThan((366 + 400) * DAY);
 });

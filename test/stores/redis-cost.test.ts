@@ -1,3 +1,4 @@
+import { eventually } from '../support/faults';
 import { admitted, inTurn, stored, times, useOpenRedis } from '../support/stores';
 
 const setUp = useOpenRedis();
@@ -87,6 +88,7 @@ test('a journalled charge costs two commands more than a plain one', async () =>
   const booked = { ...api, retain: '1d', journal: true };
   const round = () => times(10, (key) => store.limiter.consume({ ...booked, key }));
   await round();
+  await eventually(async () => expect(await store.admin.exists('tg:1:{~}:~definitions')).toBe(1));
   // The injected clock stands still, so it may find that the expiries have drifted.
   const { pexpire, ...commands } = await commandsOf(store, round);
   expect(commands).toEqual({ evalsha: 1, time: 2, set: 2, incrby: 10, pttl: 10, xadd: 10 });

@@ -124,6 +124,9 @@ export function useOpenRedis() {
   };
 }
 
+/** `stored` without the definitions, which are published a moment after a call. */
+export const storedUsage = (admin, prefix = 'tg') => stored(admin, `${prefix}:1:{[^~]*`);
+
 export async function linesOf(limiter, entry, range = undefined) {
   const lines = [];
   for await (const line of limiter.journal(entry, range)) lines.push(line);

@@ -135,7 +135,7 @@ export function toData(entry: Entry): object {
     resetAt: iso(entry.resetAt) ?? null,
     ended: hasEnded(entry) || undefined,
     retained: entry.retained,
-    needs: entry.isInDoubt || (entry.resetAt === undefined && !entry.isOver) ? entry.ends?.needs : undefined,
+    needs: entry.resetAt === undefined && !entry.isOver ? entry.ends?.needs : undefined,
     journal: entry.journal && true,
     granted: cell?.granted,
     asOf: iso(cell?.refilledAt),

@@ -6,7 +6,6 @@ import { read } from './read.js';
 import { sample, scan } from './scan.js';
 import { withHolds, withLog } from './sets.js';
 import { isPartOf, type Subject } from './subject.js';
-import { besideOthers } from './timing.js';
 import { type Calendar, readKnowledge } from './windows.js';
 
 export interface Found {
@@ -17,11 +16,6 @@ export interface Found {
 
 export function valueKeysIn({ head }: Database, redisKeys: readonly string[]): ValueKey[] {
   return redisKeys.map((redisKey) => parseStoredKey(head, redisKey)).filter(isValueKey);
-}
-
-function isOfOneLimit(a: ValueKey, b: ValueKey): boolean {
-  const isSameOwner = a.id === b.id && a.partition === b.partition;
-  return isSameOwner && a.place.name === b.place.name && a.place.window?.name === b.place.window?.name;
 }
 
 /** All that is stored for a subject, in order of key and name. */
@@ -39,11 +33,9 @@ export async function findEntries(database: Database, subject: Subject, calendar
   const entries = entriesOf(await read(database, [...keys.values()]), await readKnowledge(database, calendar));
   entries.sort((a, b) => (identityOf(a.key) < identityOf(b.key) ? -1 : 1));
   const found: Found = { own: [], related: [] };
-  const guessed = entries.filter(({ isGuess }) => isGuess);
   for (const entry of entries) {
-    const timed = besideOthers(entry, entry.isGuess ? guessed.filter(({ key }) => isOfOneLimit(key, entry.key)) : []);
     found[ids.includes(entry.key.id) ? 'own' : 'related'].push(
-      await withLog(database, await withHolds(database, timed)),
+      await withLog(database, await withHolds(database, entry)),
     );
   }
   return found;

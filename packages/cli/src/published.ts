@@ -1,4 +1,4 @@
-/** What the limiters have published under the option `insights`. */
+/** What the limiters have published under the option `insights`, and for `retain`. */
 import {
   type Definition,
   definitionsKey,
@@ -8,6 +8,7 @@ import {
   refusedKey,
 } from '@tallygate/core';
 import type { Database } from './database.js';
+import { scoresIn } from './scan.js';
 
 export interface Published extends Definition {
   /** When a process last said that it uses it. */
@@ -19,20 +20,6 @@ const OUTDATED_AFTER_MS: number = 5 * MINUTE;
 /** These name the stored key, so a customer who is seldom seen must still count. */
 const PLACING_FIELDS = ['timeZone', 'anchor', 'partitioned'] as const;
 export const REFUSED_WITHIN_MS: number = 15 * MINUTE;
-
-/** The members of a sorted set with their scores, lowest first. */
-async function scoresIn(database: Database, key: string): Promise<[member: string, score: number][]> {
-  const reply = await database.send<(string | [string, number])[]>(
-    key,
-    'ZRANGEBYSCORE',
-    key,
-    '-inf',
-    '+inf',
-    'WITHSCORES',
-  );
-  const flat = reply.flat();
-  return flat.flatMap((member, at) => (at % 2 ? [] : [[String(member), Number(flat[at + 1])] as [string, number]]));
-}
 
 function parseDefinition(text: string): Definition | undefined {
   try {
@@ -67,6 +54,11 @@ export async function readDefinitions(database: Database, name?: string): Promis
   return [...found]
     .sort(([a], [b]) => (a < b ? -1 : 1))
     .map(([, { definition, seenAt }]) => ({ ...definition, seenAt }));
+}
+
+/** Whether some limiter is sure to have `insights`. Retained windows are published without it. */
+export function provesInsights(published: readonly Published[]): boolean {
+  return published.some(({ window, retainMs, varies }) => !window || !(retainMs || varies?.includes('retainMs')));
 }
 
 /** How often a limit has lately refused each encoded key, for those that it refused most. */

@@ -1,7 +1,7 @@
 import { messageOf } from '@tallygate/core';
 import type { Database, Server } from './database.js';
 import { amount } from './format.js';
-import { isForbidden } from './server.js';
+import { fieldsOf, isForbidden } from './server.js';
 
 /** How many keys one SCAN looks at, which holds Redis for about a millisecond. */
 const PAGE: number = 1000;
@@ -76,4 +76,16 @@ export function unlessScanIsForbidden<Result>(scanning: Promise<Result>): Promis
     if (isForbidden(error) && messageOf(error).startsWith('SCAN failed')) return undefined;
     throw error;
   });
+}
+
+/** The members of a sorted set with their scores, lowest first. Every support user may run ZSCAN. */
+export async function scoresIn(database: Database, key: string): Promise<[member: string, score: number][]> {
+  const scores = new Map<string, number>();
+  let cursor = '0';
+  do {
+    const reply = await database.send<[string, string[]]>(key, 'ZSCAN', key, cursor, 'COUNT', '500');
+    cursor = reply[0];
+    for (const [member, score] of Object.entries(fieldsOf(reply[1]))) scores.set(member, Number(score));
+  } while (cursor !== '0');
+  return [...scores].sort(([, a], [, b]) => a - b);
 }

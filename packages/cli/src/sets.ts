@@ -2,22 +2,17 @@
 import { beside, noteKey, PROVISIONAL } from '@tallygate/core';
 import type { Database } from './database.js';
 import type { Entry, Hold } from './entry.js';
-import { fieldsOf } from './server.js';
+import { scoresIn } from './scan.js';
 
 const NOTES_AT_ONCE: number = 128;
 
 /** Each member is `<stem>:<amount>`, scored by a time. The soonest come first. */
 async function membersOf(database: Database, key: string): Promise<{ stem: string; amount: number; at: number }[]> {
-  const scores = new Map<string, number>();
-  let cursor = '0';
-  do {
-    const reply = await database.send<[string, string[]]>(key, 'ZSCAN', key, cursor, 'COUNT', '500');
-    cursor = reply[0];
-    for (const [member, at] of Object.entries(fieldsOf(reply[1]))) scores.set(member, Number(at));
-  } while (cursor !== '0');
-  return [...scores]
-    .map(([member, at]) => ({ stem: member.replace(/:\d+$/, ''), amount: Number(member.split(':').at(-1)), at }))
-    .sort((a, b) => a.at - b.at);
+  return (await scoresIn(database, key)).map(([member, at]) => ({
+    stem: member.replace(/:\d+$/, ''),
+    amount: Number(member.split(':').at(-1)),
+    at,
+  }));
 }
 
 async function labelAt(database: Database, key: string): Promise<string | undefined> {

@@ -1,9 +1,9 @@
-/** Whether a stored window is over. Where its name does not say, its TTL may, unless `retain` or a hold has moved that. */
-import { MINUTE, type Place, SECOND, type ValueKey } from '@tallygate/core';
+/** Whether a stored window is over. Where its name does not say, its TTL may, once any `retain` is taken off. */
+import { HOUR, MINUTE, type Place, SECOND, startOfBucket, type ValueKey } from '@tallygate/core';
 import { label } from './format.js';
 import type { Published } from './published.js';
 import type { Reading } from './read.js';
-import { definitionOf, type Ends, endsOf, type Knowledge } from './windows.js';
+import { definitionOf, type Ends, endsOf, type Knowledge, wallEndsOf } from './windows.js';
 
 export interface Timing {
   readonly resetAt: number | undefined;
@@ -13,8 +13,6 @@ export interface Timing {
   readonly retained?: true | 'perhaps';
   /** For a calendar window. */
   readonly ends?: Ends;
-  /** `resetAt` is the key's expiry, which is the window's end only if the limit has no `retain`. */
-  readonly isGuess?: boolean;
   /** Whether the window is over depends on the flag in `ends.needs`. */
   readonly isInDoubt?: boolean;
 }
@@ -22,60 +20,45 @@ export interface Timing {
 /** What a key's TTL gains under an injected clock. */
 const GRACE_MS: number = MINUTE;
 
-const isNear = (a: number, b: number = 0): boolean => Math.abs(a - b) < SECOND;
-
-/** A limit's `retain`, or 0 for none, if all its calls are known to agree. */
-export function retainOf(definition: Published | undefined): number | undefined {
-  return !definition || definition.varies?.includes('retainMs') ? undefined : (definition.retainMs ?? 0);
+/** Its expiry is not that of a hold. */
+function hasOwnTtl({ cell, expiresAt }: Reading<ValueKey>): boolean {
+  return expiresAt !== undefined && Math.abs(expiresAt - (cell?.heldUntil ?? 0)) >= SECOND;
 }
 
-function ofDuration(reading: Reading<ValueKey>, isRetaining: boolean, definition?: Published): Timing {
-  const { key, cell, expiresAt, now } = reading;
-  const resetAt = key.place.end as number;
-  if (resetAt > now || expiresAt === undefined) return { resetAt };
-  // The window before is cleared with the present one, since a sliding limit still counts it.
-  const slidesUntil = resetAt + (key.place.window?.lengthMs ?? 0);
-  const usual = [resetAt + GRACE_MS, slidesUntil, slidesUntil + GRACE_MS, cell?.heldUntil];
-  const retained = isRetaining || (definition?.algorithm !== 'sliding' && !usual.some((at) => isNear(expiresAt, at)));
-  return retained ? { resetAt, retained } : { resetAt };
+/** No key has this long to live without `retain`, by any clock. It stands in for a definition that has been lost. */
+function outlastsWindow(reading: Reading<ValueKey>): boolean {
+  const { place } = reading.key;
+  const lengthMs = wallEndsOf(place)[1] - startOfBucket(place.bucket ?? '');
+  // A sliding limit counts a window during the next one, and summer time can lengthen a day.
+  const longestMs = place.end === undefined ? lengthMs + 2 * HOUR : 2 * lengthMs;
+  return hasOwnTtl(reading) && (reading.expiresAt as number) - reading.now > longestMs + GRACE_MS + SECOND;
 }
 
-function ofCalendar(reading: Reading<ValueKey>, isRetaining: boolean, ends: Ends, retainMs?: number): Timing {
-  const { cell, expiresAt, now } = reading;
-  const isOwnTtl = expiresAt !== undefined && !isNear(expiresAt, cell?.heldUntil);
-  const byTtl = Math.round(((expiresAt ?? 0) - (retainMs ?? 0)) / SECOND) * SECOND;
-  const isKept = isRetaining || (isOwnTtl && expiresAt > ends.last + GRACE_MS + SECOND);
-  const isCredible = retainMs ? byTtl >= ends.first && byTtl <= ends.last + GRACE_MS : !isKept;
-  const resetAt = !ends.needs ? ends.last : isOwnTtl && isCredible ? byTtl : undefined;
-  const isGuess = ends.needs !== undefined && resetAt !== undefined && retainMs === undefined;
+/** `retainMs` is 0 if it is not known. */
+function ofCalendar(reading: Reading<ValueKey>, ends: Ends, isKept: boolean, retainMs: number): Timing {
+  const { expiresAt = 0, now } = reading;
+  const byTtl = Math.round((expiresAt - retainMs) / SECOND) * SECOND;
+  if (ends.needs && hasOwnTtl(reading) && !isKept) return { resetAt: byTtl, ends };
+  const isCredible = retainMs > 0 && hasOwnTtl(reading) && byTtl >= ends.first && byTtl <= ends.last + GRACE_MS;
+  const resetAt = !ends.needs ? ends.last : isCredible ? byTtl : undefined;
   const isOver = now >= ends.last || (resetAt ?? Infinity) <= now;
-  const isInDoubt = !isOver && now >= ends.first && (isGuess || resetAt === undefined);
-  const retained = isOver && (isKept || isOwnTtl) ? true : isKept && isInDoubt ? 'perhaps' : undefined;
-  return { resetAt, isOver, retained, ends, isGuess, isInDoubt };
+  const isInDoubt = !isOver && now >= ends.first && resetAt === undefined;
+  return {
+    resetAt,
+    isOver,
+    ends,
+    isInDoubt,
+    retained: isKept ? isOver || (isInDoubt ? 'perhaps' : undefined) : undefined,
+  };
 }
 
-/** For the key of one turn of a window. A journal beside it shows that it has `retain`. */
+/** For the key of one turn of a window. A limit with `retain` is always published, and a journal needs `retain`. */
 export function timingOf(reading: Reading<ValueKey>, knowledge: Knowledge, hasJournal: boolean): Timing {
   const { place } = reading.key;
-  const definition = definitionOf(knowledge, place);
-  const retainMs = retainOf(definition);
-  const isRetaining = hasJournal || (definition !== undefined && retainMs !== 0);
-  return place.end === undefined
-    ? ofCalendar(reading, isRetaining, endsOf(place, knowledge), retainMs)
-    : ofDuration(reading, isRetaining, definition);
-}
-
-/**
- * Corrects the guesses about the windows of one key and limit. Two that expire as far apart as they end are in one
- * zone, where both can exist only if the earlier is retained.
- */
-export function besideOthers<Each extends Timing>(each: Each, others: readonly Timing[]): Each {
-  const lagOf = ({ resetAt = 0, ends }: Timing): number => resetAt - (ends?.first ?? 0);
-  const alike = others.filter((other) => each.isGuess && other.isGuess && isNear(lagOf(other), lagOf(each)));
-  if (alike.length < 2) return each;
-  const isOver = alike.some((other) => (other.resetAt as number) > (each.resetAt as number));
-  const retained = isOver || (each.isInDoubt ? 'perhaps' : undefined);
-  return { ...each, resetAt: undefined, isGuess: false, isOver, retained, isInDoubt: !isOver && each.isInDoubt };
+  const { retainMs = 0, varies = [] } = definitionOf(knowledge, place) ?? {};
+  const isKept = hasJournal || retainMs > 0 || varies.includes('retainMs') || outlastsWindow(reading);
+  if (place.end === undefined) return ofCalendar(reading, endsOf(place, knowledge), isKept, retainMs);
+  return isKept && place.end <= reading.now ? { resetAt: place.end, retained: true } : { resetAt: place.end };
 }
 
 /** Why a calendar window cannot be placed, and what would place it. */
@@ -86,16 +69,14 @@ export function explainDoubt(needs: Ends['needs'], definition: Published | undef
     : [`its ${what} is not published`, `add ${needs}, or give the limiter insights: true`];
 }
 
-/** A line for each name whose `RESETS` is unknown, or may be a window too late. */
+/** A line for each name whose `RESETS` is unknown. */
 export function doubtsAbout(
   entries: readonly (Timing & { key: { place: Place }; definition: Published | undefined })[],
 ): string[] {
-  const lines = entries.flatMap(({ key, definition, resetAt, isOver, isInDoubt, ends }) => {
-    if (!ends?.needs || isOver || (resetAt !== undefined && !isInDoubt)) return [];
-    const [name, [why, fix]] = [label(key.place.name), explainDoubt(ends.needs, definition)];
-    return resetAt === undefined
-      ? `When ${name} resets is unknown, since ${why}: ${fix}.`
-      : `If ${name} has retain, this window may be over, since ${why}: ${fix}.`;
+  const lines = entries.flatMap(({ key, definition, resetAt, isOver, ends }) => {
+    if (!ends?.needs || isOver || resetAt !== undefined) return [];
+    const [why, fix] = explainDoubt(ends.needs, definition);
+    return `When ${label(key.place.name)} resets is unknown, since ${why}: ${fix}.`;
   });
   return [...new Set(lines)];
 }

@@ -2,7 +2,6 @@
 import { ALGORITHMS, Cache, DAY, HOUR, type Place, parseWindow, parseZone, startOfBucket } from '@tallygate/core';
 import type { Database } from './database.js';
 import { type Published, readDefinitions } from './published.js';
-import { unlessForbidden } from './server.js';
 
 /** From `--time-zone` and `--anchor`, for the calendar windows whose own are not published. */
 export interface Calendar {
@@ -31,7 +30,7 @@ export const MOST_BEHIND_MS: number = 12 * HOUR;
 const ends: Cache<number | undefined> = new Cache(10_000);
 
 export async function readKnowledge(database: Database, { timeZone, anchor }: Calendar = {}): Promise<Knowledge> {
-  const definitions = (await unlessForbidden(readDefinitions(database))) ?? [];
+  const definitions = await readDefinitions(database);
   return { definitions: definitions.sort((a, b) => b.seenAt - a.seenAt), timeZone, anchor };
 }
 

@@ -13,7 +13,7 @@ import { type Entry, entriesOf, isCounter, settledIn } from '../entry.js';
 import { linesOf, readPage } from '../export/journal.js';
 import { type Format, Output, type Row } from '../export/output.js';
 import { Piles } from '../export/piles.js';
-import { beginsLater, checkPresent, isWanted, mayBeWanted } from '../export/selection.js';
+import { beginsLater, isWanted, mayBeWanted } from '../export/selection.js';
 import { valueKeysIn, whatIsThere } from '../find.js';
 import { label, plural } from '../format.js';
 import { type Reading, read, readTime } from '../read.js';
@@ -138,7 +138,6 @@ async function write(database: Database, options: ExportOptions): Promise<Report
       hasAnchors ||= beginsLater(place, at);
       hasNoWindow ||= !place.bucket && !place.isBlock;
       if (!mayBeWanted(place, at, now)) continue;
-      if (at === undefined) checkPresent(place, knowledge, now);
       const published = kind && definitionOf(knowledge, place)?.algorithm;
       if (published && (published === 'counter') !== (kind === 'counter')) {
         throw misuse(`${label(name)} is not published as a ${kind}: leave out --kind`);

@@ -14,8 +14,8 @@ import type { Calendar } from '../windows.js';
 
 /** Stock with no key is `missing`, which is not the same as sold out. */
 async function explainUnset(database: Database, name: string | undefined): Promise<string[]> {
-  const published = name === undefined ? [] : await unlessForbidden(readDefinitions(database, name));
-  return published?.some(({ algorithm, window }) => algorithm === 'counter' && !window)
+  const published = name === undefined ? [] : await readDefinitions(database, name);
+  return published.some(({ algorithm, window }) => algorithm === 'counter' && !window)
     ? ['This counter has no value for the key, not even 0: it was never set, or has expired, been reset or been lost.']
     : [];
 }

@@ -5,7 +5,8 @@ import type { Database } from '../database.js';
 import { listNames } from '../find.js';
 import { label } from '../format.js';
 import { clearOverrides, findOverrides, overrideData, overrideStoreOf, overrideTable } from '../overrides.js';
-import { readDefinitions } from '../published.js';
+import { provesInsights, readDefinitions } from '../published.js';
+import { unlessForbidden } from '../server.js';
 import { idsToWrite, type Subject } from '../subject.js';
 
 function section(title: string, records: readonly OverrideRecord[]): string[] {
@@ -14,10 +15,12 @@ function section(title: string, records: readonly OverrideRecord[]): string[] {
 
 /** An override under a mistyped name would be stored and do nothing. */
 async function doubtsAbout(database: Database, name: string | undefined): Promise<string[]> {
-  const published = name === undefined ? [] : await readDefinitions(database);
+  if (name === undefined) return [];
+  const published = (await unlessForbidden(readDefinitions(database))) ?? [];
   const named = published.filter((each) => each.name === name);
-  if (name === undefined || published.length === 0 || named.some(({ algorithm }) => algorithm !== 'counter')) return [];
+  if (named.some(({ algorithm }) => algorithm !== 'counter')) return [];
   if (named.length > 0) throw misuse(`${label(name)} is a counter, which no override covers: name a limit`);
+  if (!provesInsights(published)) return [];
   return [
     `No limiter has published a limit named ${label(name)}. Published: ${listNames(published.map((each) => each.name))}.`,
   ];

@@ -1,12 +1,12 @@
 import { beside } from '@tallygate/core';
 import { EXIT, misuse, type Report } from '../command.js';
 import type { Database } from '../database.js';
-import { type Entry, hasEnded, isBalance, toData } from '../entry.js';
+import { type Entry, isBalance, toData } from '../entry.js';
 import { entryTable, holdTable } from '../entry-table.js';
 import { explainNothing, findEntries, named } from '../find.js';
 import { label, paragraphs, plural } from '../format.js';
 import type { Subject } from '../subject.js';
-import { doubtsAbout, explainDoubt } from '../timing.js';
+import { explainDoubt } from '../timing.js';
 import type { Calendar } from '../windows.js';
 
 function section(title: string, entries: readonly Entry[]): string[] {
@@ -17,16 +17,6 @@ function endedHolds(cleared: readonly Entry[], dryRun: boolean): string[] {
   const count = cleared.flatMap(({ holds = [] }) => holds).length;
   const title = `${dryRun ? 'Would end' : 'Ended'} ${plural(count, 'open hold')}, which can then give nothing back:`;
   return count > 0 ? [title, ...holdTable(cleared)] : [];
-}
-
-/** With no definition, a window retained for one window's length looks like the one that a sliding limit still counts. */
-function pastWindows(cleared: readonly Entry[]): string[] {
-  const isUnsure = cleared.some((entry) => entry.key.place.end && !entry.definition && hasEnded(entry));
-  return isUnsure
-    ? [
-        'A window that has ended goes too, as a sliding limit counts it. If it was retained, keep its figure from above.',
-      ]
-    : [];
 }
 
 async function clear(database: Database, { cellKeys, journal }: Entry): Promise<void> {
@@ -70,8 +60,6 @@ export async function reset(
   const hasJournal = cleared.some(({ journal }) => journal === 'sound');
   const lines = paragraphs(
     section(dryRun ? 'Would be cleared:' : 'Cleared, as it stood:', cleared),
-    pastWindows(cleared),
-    doubtsAbout(cleared.filter(({ isGuess }) => isGuess)),
     endedHolds(cleared, dryRun),
     hasJournal ? ["The journal is kept, and shows the reset as a 'carried' line."] : [],
     section('Kept, since a retained window is the record of past usage:', retained),

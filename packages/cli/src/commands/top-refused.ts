@@ -3,7 +3,7 @@ import { EXIT, type Report } from '../command.js';
 import type { Database } from '../database.js';
 import { listNames } from '../find.js';
 import { amount, type Column, label, table } from '../format.js';
-import { REFUSED_WITHIN_MS, readDefinitions, readRefused } from '../published.js';
+import { provesInsights, REFUSED_WITHIN_MS, readDefinitions, readRefused } from '../published.js';
 import { showKey } from '../subject.js';
 
 const WITHIN: string = `in the last ${formatDuration(REFUSED_WITHIN_MS)}`;
@@ -13,10 +13,12 @@ const COLUMNS: readonly Column<[id: string, refused: number]>[] = [
 ];
 
 async function explainNothing(database: Database, name: string): Promise<string> {
-  const names = (await readDefinitions(database)).map((each) => each.name);
+  const published = await readDefinitions(database);
+  const names = published.map((each) => each.name);
+  if (!provesInsights(published))
+    return `No refusal is published under the prefix ${label(database.target.prefix)}: give the limiter insights: true.`;
   if (names.includes(name)) return `${label(name)} has refused no one ${WITHIN}.`;
-  if (names.length > 0) return `No limiter has published a limit named ${label(name)}. Published: ${listNames(names)}.`;
-  return `Refusals are not published under the prefix ${label(database.target.prefix)}: give the limiter insights: true.`;
+  return `No limiter has published a limit named ${label(name)}. Published: ${listNames(names)}.`;
 }
 
 /** Usage stops at the limit, so only refusals tell a flood from a keen user. */

@@ -1,10 +1,7 @@
 /** Which window an export is of. */
 import { DAY, invalid, MINUTE, type Place, startOfBucket } from '@tallygate/core';
-import { misuse } from '../command.js';
 import { type Entry, hasEnded } from '../entry.js';
-import { label } from '../format.js';
-import { explainDoubt, retainOf } from '../timing.js';
-import { definitionOf, endsOf, type Knowledge, MOST_AHEAD_MS, MOST_BEHIND_MS, wallEndsOf } from '../windows.js';
+import { MOST_AHEAD_MS, MOST_BEHIND_MS, wallEndsOf } from '../windows.js';
 
 /** A time by the wall clock, as if its zone were UTC. Each window is compared with it by its own clock. */
 export function parseWallTime(text: string): number {
@@ -33,27 +30,15 @@ export function beginsLater({ bucket, window }: Place, at: number | undefined): 
   return start > at && new Date(start).setUTCDate(1) - (start % DAY) === at;
 }
 
-/** Without `--at`, it refuses a key that is of the present window in one zone and of a retained one in another. */
-export function checkPresent(place: Place, knowledge: Knowledge, now: number): void {
-  if (!place.bucket || place.end !== undefined) return;
-  const definition = definitionOf(knowledge, place);
-  const { first, last, needs } = endsOf(place, knowledge);
-  if (needs !== '--time-zone' || now < first || now >= last || retainOf(definition) !== undefined) return;
-  const [why, fix] = explainDoubt(needs, definition);
-  throw misuse(
-    `cannot tell which window of ${label(place.name)} is the present one, since ${why}: name the window with --at, ${fix}`,
-  );
-}
-
 /** Whether the entry is of the wanted window, or undefined if that depends on a zone or anchor which is not known. */
 export function isWanted(entry: Entry, at: number | undefined, now: number): boolean | undefined {
   if (at === undefined) return entry.isInDoubt ? undefined : !hasEnded({ ...entry, now });
-  const { key, resetAt, ends, isGuess } = entry;
+  const { key, resetAt, ends } = entry;
   const [earliest, latest] = wallEndsOf(key.place);
   // A period that starts on a month's last day ends on one of up to four days.
   const days = Array.from({ length: (latest - earliest) / DAY + 1 }, (_, index) => earliest + index * DAY);
   const possible = days.filter((end) => {
-    if (resetAt === undefined || isGuess) return true;
+    if (resetAt === undefined) return true;
     if (ends?.zone) return Math.abs(ends.zone.toInstant(end) - resetAt) < DAY / 2;
     return resetAt >= end - MOST_AHEAD_MS && resetAt <= end + MOST_BEHIND_MS + MINUTE;
   });

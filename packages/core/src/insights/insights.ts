@@ -29,9 +29,24 @@ function isAlike(a: Operation, b: Operation): boolean {
   return a.policy === b.policy && a.limit === b.limit && a.lower === b.lower && !a.member === !b.member;
 }
 
-/** The option `insights`: what a process has seen, published a second later. A fault loses some of it, and no more. */
+/** Only its definition tells the command that a window which has ended is a record to keep. */
+export function isRetained({ policy }: Operation): boolean {
+  return policy.retainMs > 0 && policy.window !== undefined;
+}
+
+/** How long a key that is written now may last. */
+function lifeOf({ policy: { window, retainMs } }: Operation): number {
+  const span = retainMs > 0 ? window?.spanAt(Date.now()) : undefined;
+  return span ? span.end - span.start + retainMs : 0;
+}
+
+/**
+ * What a process has seen, published a second later. A fault loses some of it, and no more. Without the option
+ * `insights`, it is only the definitions of retained windows.
+ */
 export class Insights {
   readonly #store: InsightStore;
+  readonly #seesAll: boolean;
   readonly #warn: (warning: Warning) => void;
   /** By path. Algorithms that share one have an entry each. */
   readonly #seen: Map<string, Seen[]> = new Map();
@@ -40,14 +55,16 @@ export class Insights {
   #publishing: Promise<void> | undefined;
   #isClosed: boolean = false;
 
-  constructor(store: InsightStore, warn: (warning: Warning) => void) {
+  constructor(store: InsightStore, seesAll: boolean, warn: (warning: Warning) => void) {
     this.#store = store;
+    this.#seesAll = seesAll;
     this.#warn = warn;
   }
 
   /** `operations` are as the caller gave them. A shadow limit counts the refusals that it would have made. */
   note(operations: readonly Operation[], tallies: readonly Tally[]): void {
     for (const operation of operations) this.#see(operation);
+    if (!this.#seesAll) return;
     for (const { verdict, operation } of tallies) if (verdict !== 'fits') this.#refuse(operation);
     this.#schedule();
   }
@@ -63,12 +80,14 @@ export class Insights {
     const known = this.#seen.get(path);
     const seen = known?.find(({ latest }) => latest.policy.algorithm === algorithm);
     if (!seen) {
-      if (this.#seen.size >= MAX_DEFINITIONS) return;
+      if (this.#seen.size >= MAX_DEFINITIONS || !(this.#seesAll || isRetained(operation))) return;
       const first = { latest: operation, definition: definitionFor(operation), publishedAt: -Infinity, isUsed: true };
       this.#seen.set(path, [...(known ?? []), first]);
+      if (isRetained(operation)) this.#schedule(0);
       return;
     }
     seen.isUsed = true;
+    this.#schedule();
     if (isAlike(seen.latest, operation)) return;
     // Plans differ in their limit from call to call, which is news only once.
     const isOldNews =
@@ -87,14 +106,14 @@ export class Insights {
     this.#refused.get(name)?.add(keyOf(operation));
   }
 
-  #schedule(): void {
+  #schedule(afterMs: number = SECOND): void {
     if (this.#timer || this.#isClosed) return;
     this.#timer = setTimeout(async () => {
       this.#publishing = this.#publish();
       await this.#publishing;
       this.#timer = undefined;
       if (this.#refused.size > 0 || this.#dueDefinitions().length > 0) this.#schedule();
-    }, SECOND).unref();
+    }, afterMs).unref();
   }
 
   #dueDefinitions(): Seen[] {
@@ -106,10 +125,13 @@ export class Insights {
     const due = this.#dueDefinitions().slice(0, DEFINITIONS_PER_ROUND);
     if (due.length === 0) return;
     for (const seen of due) Object.assign(seen, { isUsed: false, publishedAt: performance.now() });
-    await this.#store.define(due.map(({ definition }) => definition)).catch((error: unknown) => {
-      for (const seen of due) seen.publishedAt = -Infinity;
-      throw error;
-    });
+    const definitions = due.map(({ definition }) => definition);
+    await this.#store
+      .define(definitions, Math.max(...due.map(({ latest }) => lifeOf(latest))))
+      .catch((error: unknown) => {
+        for (const seen of due) seen.publishedAt = -Infinity;
+        throw error;
+      });
   }
 
   async #publish(): Promise<void> {
@@ -121,7 +143,10 @@ export class Insights {
       return counts.length > 0 ? this.#store.countRefused(name, counts) : undefined;
     });
     await Promise.all([this.#define(), ...counting]).catch((error: unknown) =>
-      this.#warn({ code: 'INSIGHTS_FAILED', message: `insights were not published: ${messageOf(error)}` }),
+      this.#warn({
+        code: 'INSIGHTS_FAILED',
+        message: `what the command needs to know was not published: ${messageOf(error)}`,
+      }),
     );
   }
 }

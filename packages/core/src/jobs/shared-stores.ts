@@ -77,7 +77,8 @@ export interface Definition {
 }
 
 export interface InsightStore {
-  define(definitions: readonly Definition[]): Promise<void>;
+  /** They outlast any key that has `keysLastMs` to live. */
+  define(definitions: readonly Definition[], keysLastMs: number): Promise<void>;
   /** Adds to the refusals of encoded keys under one name. */
   countRefused(name: string, counts: readonly (readonly [key: string, count: number])[]): Promise<void>;
 }

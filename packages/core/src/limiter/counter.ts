@@ -81,7 +81,9 @@ export function createCounter(engine: Engine, options: CounterOptions): Counter 
   ): Promise<Result> {
     const failed = (): void => announce(method, 'error');
     const finish = (outcome: Outcome): Result => {
-      engine.stores.insights?.note(job.operations, method === 'add' && !outcome.replay ? outcome.tallies : []);
+      engine.stores
+        .insightsFor(job.operations)
+        ?.note(job.operations, method === 'add' && !outcome.replay ? outcome.tallies : []);
       if (outcome.status !== 'mismatch') return read(outcome);
       failed();
       throw mismatch();

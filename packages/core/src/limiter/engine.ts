@@ -39,7 +39,7 @@ export class Engine {
     given: (charge: Charge) => Result,
   ): Eventually<Result> {
     checkDistinct(operations);
-    const pick = this.stores.insights ? this.#noting(operations, request, given) : given;
+    const pick = this.stores.insightsFor(operations) ? this.#noting(operations, request, given) : given;
     if (!request.wait) return this.#attempt(operations, request, pick);
     this.#waiting ??= new Waiting(this.stores, (...call) => this.#attempt(...call, itself));
     return this.#waiting.decide(operations, request, request.wait).then(pick);
@@ -57,7 +57,9 @@ export class Engine {
 
   #noting<Result>(operations: readonly Operation[], { mode }: Request, pick: (charge: Charge) => Result): typeof pick {
     return (charge) => {
-      this.stores.insights?.note(operations, mode === 'peek' || charge.decision.replayed ? [] : charge.tallies);
+      this.stores
+        .insightsFor(operations)
+        ?.note(operations, mode === 'peek' || charge.decision.replayed ? [] : charge.tallies);
       return pick(charge);
     };
   }

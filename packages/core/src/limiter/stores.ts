@@ -1,6 +1,6 @@
 import { closedError, isFlood, TallygateError, type Warning } from '../base/errors.js';
 import type { Eventually } from '../base/eventually.js';
-import { Insights } from '../insights/insights.js';
+import { Insights, isRetained } from '../insights/insights.js';
 import type { Job, Store, Untimed } from '../jobs/job.js';
 import type { Operation } from '../jobs/operation.js';
 import type { Outcome } from '../jobs/outcome.js';
@@ -32,7 +32,6 @@ export class Stores {
   readonly #settings: Settings;
   readonly events: Events;
   readonly overrides: Overrides;
-  readonly insights: Insights | undefined;
   /** Why a request that failed with this error was shed, if it was. */
   readonly shedFor: (error: unknown) => 'hot-key' | 'overload' | undefined;
   readonly #main: Store;
@@ -43,6 +42,8 @@ export class Stores {
   /** Made when a lease, a waiter or `cacheRefusals` first needs it. Until then, jobs go straight to the store. */
   #local: Local | undefined;
   #shards: Shards | undefined;
+  #insights: Insights | undefined;
+  readonly #openInsights: () => Insights | undefined;
   #standIn: Store | undefined;
   #closing: Promise<void> | undefined;
   #isClosed: boolean = false;
@@ -59,7 +60,8 @@ export class Stores {
       changed: (keys) => this.forget(keys),
       warn,
     });
-    this.insights = settings.insights && main.insights ? new Insights(main.insights, warn) : undefined;
+    this.#openInsights = () => main.insights && new Insights(main.insights, settings.insights, warn);
+    if (settings.insights) this.#insights = this.#openInsights();
     this.shedFor = (error) => (isFlood(error) ? 'hot-key' : main.wasShed?.(error) ? 'overload' : undefined);
     this.#main = this.overrides.around(main);
     this.#isRemote = open.main !== open.standIn;
@@ -69,6 +71,12 @@ export class Stores {
   get local(): Local {
     this.#local ??= this.#openLocal();
     return this.#local;
+  }
+
+  /** Who is to hear of these operations, if anyone. */
+  insightsFor(operations: readonly Operation[]): Insights | undefined {
+    if (!this.#insights && this.#isRemote && operations.some(isRetained)) this.#insights = this.#openInsights();
+    return this.#insights;
   }
 
   /** The injected clock's time, if there is one. */
@@ -151,7 +159,7 @@ export class Stores {
   async #close(): Promise<void> {
     this.overrides.close();
     this.#local?.close();
-    if (this.insights) this.track(this.insights.close());
+    if (this.#insights) this.track(this.#insights.close());
     while (this.#pending.size > 0) await this.flush();
     this.#isClosed = true;
     await this.#main.close();

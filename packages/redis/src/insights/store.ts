@@ -21,11 +21,11 @@ export class RedisInsights implements InsightStore {
     this.#errands = errands;
   }
 
-  define(definitions: readonly Definition[]): Promise<void> {
+  define(definitions: readonly Definition[], keysLastMs: number): Promise<void> {
     const { head, timers } = this.#context;
     const members = definitions.map((each) => JSON.stringify(each));
     const scores = members.map(() => timers.wallClock());
-    return this.#send(definitionsKey(head), [false, MAX_DEFINITIONS, DEFINITIONS_TTL_MS, members, scores]);
+    return this.#send(definitionsKey(head), [false, MAX_DEFINITIONS, DEFINITIONS_TTL_MS + keysLastMs, members, scores]);
   }
 
   countRefused(name: string, counts: readonly (readonly [string, number])[]): Promise<void> {
