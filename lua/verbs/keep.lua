@@ -1,11 +1,21 @@
 -- Makes each estimate stand. The reservation stays open, but has nothing to give back when it lapses.
+-- While it can be settled late, limits take their estimates afresh. Stock may have been sold since, so it cannot.
 local cells = require('lib.cell')
 local holds = require('lib.holds')
 local reservation = require('lib.reservation')
 
+local function hasStock(job)
+  for _, op in ipairs(job.ops) do
+    if op.rule.signed then
+      return true
+    end
+  end
+  return false
+end
+
 return function(job)
   local entries, state = reservation.look(job)
-  if not (state == 'open' or job.role == 'follower') then
+  if not (state == 'open' or state == 'late' and not hasStock(job) or job.role == 'follower') then
     return reservation.closed(job, entries)
   end
   local opened, record = reservation.open(job, entries)

@@ -15,7 +15,8 @@ return function(job)
   local doomed, journals, key = {}, {}, job.key
   for _, op in ipairs(job.ops) do
     if op.journal then
-      local journal = key + op.width - (op.marks and 2 or 1)
+      -- The key of the marks follows it, whether or not the limit was given with them.
+      local journal = key + op.width - 2
       journals[journal] = true
       close(op, KEYS[key], KEYS[journal])
     end

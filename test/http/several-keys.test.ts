@@ -36,6 +36,28 @@ describeFrameworksAndStores('a quota on several keys', ({ entry, serve, makeLimi
     expect(await books()).toEqual([1, 0, 100, 90]);
   });
 
+  test.each([
+    ['bills the estimates of limits', false, [100, 100]],
+    ['takes nothing if a counter is among them', true, [0, 0]],
+  ])('that outlasts its hold %s, until the real costs replace them', async (_, hasCounter, standingUsed) => {
+    const { limiter, clock } = makeLimiter();
+    const limits = [tokens, { ...tokens, key: 'team' }];
+    const debt = { counter: limiter.counter({ name: 'debt', lower: -Infinity, hold: '1m' }), key: 'payer', cost: 100 };
+    const { handler, reached } = heldHandler();
+    const quota = { limits: hasCounter ? [...limits, debt] : limits };
+    const client = await serve({ rateLimit: { limiter }, routes: { 'POST /': { quota, handler } } });
+    const used = () =>
+      limiter.flush().then(() => Promise.all(limits.map(async (each) => (await standing(limiter, each)).used)));
+    const response = client.post().then();
+    const { request, answer } = await reached(1);
+    clock.advance(120_000);
+    answer();
+    await response;
+    expect(await used()).toEqual(standingUsed);
+    await entry.settle(request, 3);
+    expect(await used()).toEqual([3, 3]);
+  });
+
   test('is settled by name in time, after its hold, and after its client has left', async () => {
     const { handler, reached, abandon } = heldHandler();
     const { client, clock, books } = await start({}, handler);

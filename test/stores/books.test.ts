@@ -149,6 +149,14 @@ describeStores('thresholds', (setUp) => {
     expect(events).toEqual([{ name: 'plan', key: 'acme', mark: '80%', used: 160, limit: 200 }]);
   });
 
+  test('fire again after a reset, though that was given no marks', async () => {
+    const { limiter, marks } = watched();
+    await limiter.consume({ ...plan, cost: 60 });
+    await limiter.reset({ ...plan, notifyAt: undefined });
+    await limiter.consume({ ...plan, cost: 70 });
+    expect(marks()).toEqual(['50 60', '50 70']);
+  });
+
   test('do not fire again when a hold is settled after its window', async () => {
     const { limiter, clock, marks } = watched();
     const limit = { ...plan, window: '1m', hold: '5m' };

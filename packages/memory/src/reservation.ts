@@ -125,7 +125,9 @@ export function onReservation(tables: Tables, job: ReservationJob, now: number):
   const found = operations.map((operation) => look(tables, job, operation, now));
   const by = found.find((line) => line.by)?.by;
   const open = found.some(({ isKnown, lapsesAt }) => isKnown && now < lapsesAt);
-  const late = !open && (verb === 'settle' || verb === 'cancel') && found.some(({ isKnown }) => isKnown);
+  // Stock may have been sold since its lapse, so only a settlement can take it again.
+  const mayBeLate = verb === 'keep' ? !operations.some(({ policy }) => policy.algorithm.isStock) : verb !== 'amend';
+  const late = !open && mayBeLate && found.some(({ isKnown }) => isKnown);
   if (by || !(open || late)) return { status: 'closed', tallies: [], ending: by && { by } };
 
   const lines = found.map((line, index) => ({

@@ -149,7 +149,7 @@ function reset(tables: Tables, job: PlainJob, now: number): Outcome {
     const account = policy.journal ? openAccount(tables, job, operation, now, false) : undefined;
     if (account?.journalled)
       append(account, -account.journalled, 0, end < Infinity ? end + policy.retainMs : undefined);
-    const paths = [path, previousPath, policy.blockPath, policy.marks && beside(path, 'marks')];
+    const paths = [path, previousPath, policy.blockPath, beside(path, 'marks')];
     for (const each of paths) if (each) tables.delete(each, tag + member);
   }
   return { status: 'ok', tallies: [] };

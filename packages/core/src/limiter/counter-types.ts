@@ -67,7 +67,7 @@ export interface Counter {
    * Stores a value within the bounds. With `ifAbsent`, an existing one stays. With `includesHeld`, open holds are
    * part of it.
    * @example
-   * await stock.set('sku-7', 100, { ifAbsent: true }); // safe to run at every start
+   * await stock.set('sku-7', 100, { ifAbsent: true }); // leaves a value that is there
    */
   set(key: Key, value: Amount, options?: { ifAbsent?: boolean; includesHeld?: boolean }): Promise<CounterResult>;
   /**

@@ -48,7 +48,7 @@ export function pushOperationKeys(
   if (policy.algorithm.keys.hasEntries) keys.push(beside(cell, 'entries'));
   if (policy.blockFor || job.verb === 'reset') keys.push(owner + policy.blockPath);
   if (policy.journal) keys.push(beside(cell, 'journal'));
-  if (policy.marks) keys.push(beside(cell, 'marks'));
+  if (policy.marks || job.verb === 'reset') keys.push(beside(cell, 'marks'));
   const ticket = noteTicketOf(operation, job);
   if (ticket) keys.push(noteKey(owner, period.path, ticket));
 }
