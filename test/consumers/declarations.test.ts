@@ -71,11 +71,7 @@ test('every function, class and method has an example that uses it', () => {
     expect.arrayContaining(['createLimiter', 'Limiter.consume', 'TallygateModule.forRoot', 'TallygateStore.get']),
   );
   const bare = all.filter(({ name, examples }) => !examples.some((code) => code.includes(name.split('.').at(-1))));
-  expect(bare.map(({ entry, name }) => `${name} of ${entry.name}`)).toEqual([
-    'AllowedDecision.refund of tallygate',
-    'Decision.refund of tallygate',
-    'RefusedDecision.refund of tallygate',
-  ]);
+  expect(bare.map(({ entry, name }) => `${name} of ${entry.name}`)).toEqual([]);
 });
 
 test('every example compiles, and a wrong one does not', async () => {

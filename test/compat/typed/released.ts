@@ -48,3 +48,5 @@ export const wrapped: Limiter = {
   ...limiter,
   consume: async (...args: Parameters<Limiter['consume']>) => ({ ...stored, ...args[1] }),
 };
+
+export const once = (verb: 'consume' | 'reserve') => limiter[verb](limit, { idempotencyKey: 'a' });

@@ -32,7 +32,11 @@ export interface Decision {
   limits: LimitStatus[];
   /** For `settle` and `cancel`. Present when an allowed decision holds something. */
   reservationId?: string;
-  /** Gives back what this decision charged, to the window that it charged. Further calls do nothing more. */
+  /**
+   * Gives back what this decision charged, to the window that it charged. Further calls do nothing more.
+   * @example
+   * await fetchReport().catch(() => decision.refund());
+   */
   refund(): Promise<void>;
 }
 

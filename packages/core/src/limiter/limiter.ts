@@ -42,6 +42,7 @@ type Reserved =
 export interface Limiter {
   // A call to one of these three takes its first signature, and narrows. A wrapper or a test double may still answer with
   // a plain Decision: `ReturnType` reads the last signature, and assignment to overloads erases their type parameters.
+  // A call to either of `consume` and `reserve`, as `limiter[verb](limits)`, needs their last signatures to be the same.
 
   /**
    * Charges the cost if every limit has room. Calls with one `idempotencyKey` are charged once.
@@ -63,8 +64,11 @@ export interface Limiter {
    * const decision = await limiter.reserve({ ...plan, hold: '5m', cost: 4000 });
    * if (decision.allowed) await limiter.settle(decision.reservationId, await generate());
    */
-  reserve<Result extends Reserved = Reserved>(limits: Limits, options?: ChargeOptions & WaitOptions): Promise<Result>;
-  reserve<_ extends Reserved = Reserved>(limits: Limits, options?: ChargeOptions & WaitOptions): Promise<Decision>;
+  reserve<Result extends Decided = Decided>(
+    limits: Limits,
+    options?: ChargeOptions & WaitOptions,
+  ): Promise<Result & Reserved>;
+  reserve<_ extends Decided = Decided>(limits: Limits, options?: ChargeOptions & WaitOptions): Promise<Decision>;
   /**
    * Waits for room, with no end unless `maxWait` sets one, and runs `work`. Its slots are kept alive meanwhile and
    * freed afterwards. A refusal throws `REFUSED`, which carries the decision.
