@@ -1,7 +1,8 @@
 -- One count, for a window that starts with the key's first charge.
 local usage = require('lib.usage')
 
-local firstHit = { capacity = usage.allowance, room = usage.room, move = usage.move, stores = 'startedAt' }
+local firstHit =
+  { capacity = usage.allowance, room = usage.room, move = usage.move, expiryStays = true, stores = 'startedAt' }
 
 function firstHit.refresh(cell, op, now)
   if not cell.missing and (not cell.startedAt or cell.startedAt + op.length <= now) then

@@ -65,7 +65,7 @@ return function(op, job, from, now, grace, ttls)
     text, how = change == 1 and '1' or change == -1 and '-1' or string.format('%d', change), 'INCRBY'
   else
     text = usual.format(cell, value)
-    if expiry and (cell.missing or cell.opened or not rule.book) then
+    if expiry and (cell.missing or cell.opened or not rule.expiryStays) then
       local ttl = expiry - now + grace
       if ttl ~= ttls[1] then
         ttls[1], ttls[2] = ttl, string.format('%d', ttl)
