@@ -127,7 +127,8 @@ export {
   type ThresholdEvent,
 } from './limiter/events.js';
 export type { TimeRange, WindowUsage } from './limiter/history.js';
-export { engineOf, type Limiter, type Limits, limiterOn } from './limiter/limiter.js';
+export { engineOf, limiterOn } from './limiter/limiter.js';
+export type { Limiter, Limits } from './limiter/limiter-types.js';
 export {
   type LimiterOptions,
   type OnStoreError,
@@ -139,7 +140,7 @@ export {
 export { isReservable } from './limiter/plan.js';
 export { renewEveryMs } from './limiter/renewal.js';
 export { newTicket, stockFirst } from './limiter/reservation.js';
-export type { Amendment, CancelResult, SettleResult } from './limiter/settlement.js';
+export type { Amendment, AmendResult, CancelResult, SettleResult } from './limiter/settlement.js';
 export type { OpenStore } from './limiter/stores.js';
 export { announceMarks, hasMarks } from './limiter/thresholds.js';
 export type { Watcher } from './limiter/watcher.js';

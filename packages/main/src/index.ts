@@ -1,6 +1,7 @@
 export {
   type AllowedDecision,
   type Amendment,
+  type AmendResult,
   type Amount,
   type CallEvent,
   type CancelResult,

@@ -50,3 +50,5 @@ export const wrapped: Limiter = {
 };
 
 export const once = (verb: 'consume' | 'reserve') => limiter[verb](limit, { idempotencyKey: 'a' });
+export const any = (verb: 'consume' | 'reserve' | 'peek'): Promise<Decision> => limiter[verb](limit);
+export const mapped: Promise<Decision>[] = [limit].map(limiter.peek);

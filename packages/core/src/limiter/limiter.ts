@@ -1,198 +1,23 @@
 import { Cache } from '../base/cache.js';
 import { invalid, show } from '../base/errors.js';
 import { parseLabel } from '../definitions/books.js';
-import type { CounterOptions } from '../definitions/counter.js';
 import type { Limit } from '../definitions/limit.js';
 import { parseLimit } from '../definitions/parse-limit.js';
-import type { Key } from '../input/key.js';
-import { type Amount, checkFields } from '../input/values.js';
-import type { AllowedDecision, Decision, RefusedDecision } from '../jobs/decision.js';
+import { checkFields } from '../input/values.js';
+import type { Decision } from '../jobs/decision.js';
 import { checkLimitCount, type Operation, parseCost } from '../jobs/operation.js';
-import type { JournalLine } from '../jobs/outcome.js';
-import {
-  type Override,
-  type OverrideOptions,
-  type OverrideTarget,
-  parseOverride,
-  parseTarget,
-  scopesToClear,
-  toOverride,
-} from '../overrides/override.js';
+import { parseOverride, parseTarget, scopesToClear, toOverride } from '../overrides/override.js';
 import { parseWait, type WaitOptions } from '../waiting/wait.js';
 import { adjust, unblock } from './adjustments.js';
 import type { Charge } from './charge.js';
-import type { Costs } from './costs.js';
 import { COUNTER_LIMIT_FIELDS, counterOperation, createCounter, definitionOf } from './counter.js';
-import type { ChargeOptions, Counter, CounterLimit } from './counter-types.js';
+import type { ChargeOptions, CounterLimit } from './counter-types.js';
 import { ENGINE, type Engine } from './engine.js';
-import type { LimiterEvents } from './events.js';
-import { journal, type TimeRange, usage, type WindowUsage } from './history.js';
+import { journal, usage } from './history.js';
+import type { Limiter, Limits } from './limiter-types.js';
 import type { Request } from './plan.js';
 import { run } from './run.js';
-import { type Amendment, amend, type CancelResult, cancel, type SettleResult, settle } from './settlement.js';
-
-/** What a decision is about: one limit or counter, or up to 32, charged all together or not at all. */
-export type Limits = Limit | CounterLimit | readonly (Limit | CounterLimit)[];
-
-type Decided = AllowedDecision | RefusedDecision;
-type Reserved =
-  (AllowedDecision & { get reservationId(): string; set reservationId(id: string | undefined) }) | RefusedDecision;
-
-/** Decides limits and keeps counters, in Redis or in memory. */
-export interface Limiter {
-  // A call to one of these three takes its first signature, and narrows. A wrapper or a test double may still answer with
-  // a plain Decision: `ReturnType` reads the last signature, and assignment to overloads erases their type parameters.
-  // A call to either of `consume` and `reserve`, as `limiter[verb](limits)`, needs their last signatures to be the same.
-
-  /**
-   * Charges the cost if every limit has room. Calls with one `idempotencyKey` are charged once.
-   * @example
-   * const { allowed, retryAfterMs } = await limiter.consume({ name: 'api', limit: 100, window: '1m', key: user.id });
-   */
-  consume<Result extends Decided = Decided>(limits: Limits, options?: ChargeOptions & WaitOptions): Promise<Result>;
-  consume<_ extends Decided = Decided>(limits: Limits, options?: ChargeOptions & WaitOptions): Promise<Decision>;
-  /**
-   * Says whether `consume` would allow it, with the figures as they stand. Charges nothing.
-   * @example
-   * const [{ used, remaining }] = (await limiter.peek(plan)).limits;
-   */
-  peek<Result extends Decided = Decided>(limits: Limits): Promise<Result>;
-  peek<_ extends Decided = Decided>(limits: Limits): Promise<Decision>;
-  /**
-   * Like `consume`, but what is charged to a limit with `hold` comes back unless it is settled in time.
-   * @example
-   * const decision = await limiter.reserve({ ...plan, hold: '5m', cost: 4000 });
-   * if (decision.allowed) await limiter.settle(decision.reservationId, await generate());
-   */
-  reserve<Result extends Decided = Decided>(
-    limits: Limits,
-    options?: ChargeOptions & WaitOptions,
-  ): Promise<Result & Reserved>;
-  reserve<_ extends Decided = Decided>(limits: Limits, options?: ChargeOptions & WaitOptions): Promise<Decision>;
-  /**
-   * Waits for room, with no end unless `maxWait` sets one, and runs `work`. Its slots are kept alive meanwhile and
-   * freed afterwards. A refusal throws `REFUSED`, which carries the decision.
-   * @example
-   * const slots = { name: 'vendor', key: 'all', algorithm: 'concurrency', limit: 5, hold: '10s' } as const;
-   * const report = await limiter.run(slots, () => fetchReport(), { maxWait: '30s' });
-   */
-  run<Result>(
-    limits: Limits,
-    work: (decision: Decision) => Result | PromiseLike<Result>,
-    options?: WaitOptions,
-  ): Promise<Result>;
-  /**
-   * Replaces a reservation's estimates by the real costs, or confirms them. `'closed'`: it had ended or lapsed.
-   * @example
-   * await limiter.settle(reservationId, { tokens: 1250, wallet: 18_750 }); // { status: 'settled' }
-   */
-  settle(reservationId: string | undefined, costs?: Costs): Promise<SettleResult>;
-  /**
-   * Gives a reservation back. `'closed'`: it had ended or lapsed.
-   * @example
-   * await limiter.cancel(cart.reservationId); // { status: 'cancelled' }
-   */
-  cancel(reservationId: string | undefined): Promise<CancelResult>;
-  /**
-   * Gives an open reservation a new end, new estimates or both, all or nothing. Its id stays valid.
-   * @example
-   * await limiter.amend(cart.reservationId, { hold: '10m', costs: [3, 0] }); // { status: 'amended' }
-   */
-  amend(reservationId: string | undefined, amendment: Amendment): Promise<{ status: 'amended' | 'refused' | 'closed' }>;
-  /**
-   * Adds to the allowance of one key, for the current window only.
-   * @example
-   * await limiter.grant(plan, 500, { idempotencyKey: payment.id });
-   */
-  grant(limit: Limit, amount: Amount, options?: { idempotencyKey?: Key }): Promise<void>;
-  /**
-   * Lowers one key's present usage, not below 0, from any process.
-   * @example
-   * await limiter.release(purchases, 1, { idempotencyKey: returned.id });
-   */
-  release(limit: Limit, amount: Amount, options?: { idempotencyKey?: Key }): Promise<void>;
-  /**
-   * The settled usage of the current window and of those that `retain` has kept, oldest first.
-   * @example
-   * const [lastMonth, thisMonth] = (await limiter.usage(plan)).slice(-2);
-   */
-  usage(limit: Limit | CounterLimit, range?: TimeRange): Promise<WindowUsage[]>;
-  /**
-   * The lines of one key's journal, oldest first. They are read a page at a time.
-   * @example
-   * for await (const { at, amount, label } of limiter.journal(plan, { from, to })) invoice.add(at, amount, label);
-   */
-  journal(limit: Limit | CounterLimit, range?: TimeRange): AsyncIterableIterator<JournalLine>;
-  /**
-   * Clears the usage, grants, holds and block of one key.
-   * @example
-   * await limiter.reset({ name: 'login', limit: 5, window: '15m', key: email });
-   */
-  reset(limit: Limit | CounterLimit): Promise<void>;
-  /**
-   * Lifts a key's lock-out and forgets its strikes. Usage and grants stay, and so does a ban, which is an override.
-   * @example
-   * await limiter.unblock({ name: 'login', key: 'ann', limit: 5, window: '15m', blockFor: '1h' });
-   */
-  unblock(limit: Limit): Promise<void>;
-  /**
-   * Gives a key a limit of its own, bans it (0) or allows it everything (`Infinity`): at once here, and within two
-   * seconds in every other process. Without `name` it covers every limit of the key, but no counter.
-   * @example
-   * await limiter.override({ key: 'acme', name: 'api' }, { limit: 5000, for: '30d', note: 'ticket 812' });
-   */
-  override(target: OverrideTarget, options: OverrideOptions): Promise<void>;
-  /**
-   * Removes the override with this key and name, if there is one.
-   * @example
-   * await limiter.clearOverride({ key: 'acme', name: 'api' });
-   */
-  clearOverride(target: OverrideTarget): Promise<void>;
-  /**
-   * Reads the overrides that are in force, in order of key and name.
-   * @example
-   * const bans = (await limiter.overrides()).filter(({ limit }) => limit === 0);
-   */
-  overrides(): Promise<Override[]>;
-  /**
-   * Defines a bounded counter. Nothing is stored until it is used.
-   * @example
-   * const stock = limiter.counter({ name: 'stock', mustExist: true, hold: '10m' });
-   */
-  counter(options: CounterOptions): Counter;
-  /**
-   * Resolves when the store answers, and rejects if it does not within `timeout`. Calling it is optional.
-   * @example
-   * await limiter.ready();
-   * app.listen(3000);
-   */
-  ready(): Promise<void>;
-  /**
-   * Resolves once what follows the responses so far (refunds, slots, estimates) is stored.
-   * @example
-   * await limiter.flush(); // before a serverless host freezes the process
-   */
-  flush(): Promise<void>;
-  /**
-   * Ends every wait, waits for the calls under way and gives back its leases, then closes the limiter's own
-   * connection. A client that you gave stays open.
-   * @example
-   * server.close(() => limiter.close());
-   */
-  close(): Promise<void>;
-  /**
-   * Adds a listener. One that throws breaks no request.
-   * @example
-   * limiter.on('threshold', ({ key, mark }) => sendNotice(key, mark));
-   */
-  on<Name extends keyof LimiterEvents>(event: Name, listener: (...args: LimiterEvents[Name]) => unknown): Limiter;
-  /**
-   * Removes a listener.
-   * @example
-   * limiter.off('decision', log);
-   */
-  off<Name extends keyof LimiterEvents>(event: Name, listener: (...args: LimiterEvents[Name]) => unknown): Limiter;
-}
+import { amend, cancel, settle } from './settlement.js';
 
 const DECISION_FIELDS: ReadonlySet<string> = new Set(['idempotencyKey', 'label', 'maxWait', 'signal']);
 const RUN_FIELDS: ReadonlySet<string> = new Set<keyof WaitOptions>(['maxWait', 'signal']);

@@ -40,6 +40,12 @@ export interface Amendment {
   costs?: Costs;
 }
 
+/** What `amend` did. */
+export interface AmendResult {
+  /** `'refused'`: an entry had no room to grow. `'closed'`: it had ended or lapsed. Neither changes anything. */
+  status: 'amended' | 'refused' | 'closed';
+}
+
 const AMEND_FIELDS: ReadonlySet<string> = new Set<keyof Amendment>(['hold', 'costs']);
 const CLOSED: Outcome = { status: 'closed', tallies: [] };
 
@@ -127,11 +133,7 @@ export async function cancel(stores: Stores, id: unknown): Promise<CancelResult>
   return outcome.status === 'closed' ? closedResult(stores, reservation.operations, outcome) : { status: 'cancelled' };
 }
 
-export async function amend(
-  stores: Stores,
-  id: unknown,
-  amendment: Amendment,
-): Promise<{ status: 'amended' | 'refused' | 'closed' }> {
+export async function amend(stores: Stores, id: unknown, amendment: Amendment): Promise<AmendResult> {
   const { degraded, record, ...reservation } = parseReservation(id);
   checkFields('amend', amendment, AMEND_FIELDS);
   const { hold, costs } = amendment;
