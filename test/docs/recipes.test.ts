@@ -4,19 +4,23 @@ import { blocksOf, read } from './markdown';
 
 const start = useApps();
 const sections = read('docs/recipes.md').split(/^## /m).slice(1);
+const sectionOf = (name) => sections.find((each) => each.includes(`examples/${name}.ts`));
+
+test.each(['saas-api', 'flash-sale', 'login-guard', 'vendor'])(
+  'the %s recipe quotes its example word for word',
+  (name) => {
+    const quotes = blocksOf(sectionOf(name), 'ts');
+    expect(quotes).not.toEqual([]);
+    for (const quote of quotes) expect(read(`examples/${name}.ts`)).toContain(quote);
+  },
+);
 
 describe.each([
   ['saas-api', /^\{"text":"one two three","tokens":3\}\{.*"limit":5000,"used":3,/],
   ['flash-sale', /^\{"bought":2\}\{"stock":98\}$/],
   ['login-guard', /^(\{"error":"Wrong email or password."\}){5}\{[^}]*"status":429[^}]*\}$/],
 ])('the %s recipe', (name, output) => {
-  const section = sections.find((each) => each.includes(`examples/${name}.ts`));
-
-  test('quotes its example word for word', () => {
-    const quotes = blocksOf(section, 'ts');
-    expect(quotes).not.toEqual([]);
-    for (const quote of quotes) expect(read(`examples/${name}.ts`)).toContain(quote);
-  });
+  const section = sectionOf(name);
 
   test('has curl lines that do what it says', async () => {
     const { port } = await start(`${name}.js`);

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { useRig } from '../../support/faults';
 import { seeded } from '../../support/property';
-import { times } from '../../support/stores';
+import { linesOf, times } from '../../support/stores';
 import { accountsOf, ROUND_MS, ROUNDS, randomFrom, STOCK } from './plan';
 
 const rig = useRig();
@@ -90,6 +90,12 @@ test('four processes keep every count exact while connections drop, replies vani
   }
   expect(audits.filter(({ least, stored, most }) => stored < least || stored > most)).toEqual([]);
   expect(audits.filter(({ stored, limit }) => stored > limit)).toEqual([]);
+  for (const { name, round, stored } of audits.filter(({ name }) => name === 'billed')) {
+    // A line that is missing or written twice would be made up for by a 'carried' one.
+    const lines = await linesOf(auditor, { ...accountsOf(auditor, startedAt)[name], key: round });
+    const written = lines.filter(({ verb }) => verb !== 'carried');
+    expect([written.length, written.reduce((sum, { amount }) => sum + amount, 0)]).toEqual([lines.length, stored]);
+  }
   const charged = ledger.filter(([, , , state, order]) => order && state === 'acknowledged').map(String);
   expect(charged).toEqual([...new Set(charged)]);
 

@@ -29,6 +29,7 @@ function accountsOf(limiter, startedAt) {
     slots: { name: 'slots', limit: 20, algorithm: 'concurrency', hold: '1h' },
     budget: { name: 'budget', limit: 60, hold: '1h', ...month },
     orders: { name: 'orders', limit: 1e6, ...month },
+    billed: { name: 'billed', limit: 40, retain: '1d', journal: true, ...month },
     stock: stock('stock', 1),
     sharded: stock('sharded', 4),
   };

@@ -51,6 +51,7 @@ function scenariosFor(limiter, accounts, round) {
   return [
     spend(['ample']),
     spend(['scarce', 'ample']),
+    spend(['ample', 'billed']),
     spend(['login']),
     spend(['sliding', 'bucket', 'slots']),
     spend(['ample', 'stock']),
