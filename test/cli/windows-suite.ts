@@ -126,6 +126,23 @@ export function windowsSuite(start) {
     expect(await json('reset', 'ann', '--all')).toMatchObject({ cleared: { length: 3 }, kept: [] });
   });
 
+  test('a past window is kept though only another plan, with no retain, has been seen for a long time', async () => {
+    const { app, ago, json, prefix } = setUp();
+    await ago(HOUR, (limiter) => limiter.consume({ ...api, window: '1h', retain: '1h', cost: 40 }));
+    const definitions = `${prefix}:1:{~}:~definitions`;
+    await redis.zincrby(definitions, -HOUR, (await redis.zrange(definitions, 0, 0))[0]);
+    await app((limiter) => limiter.consume({ ...api, window: '1h', key: 'bob' }), { insights: true });
+    expect(await json('reset', 'ann', '--all')).toMatchObject({ cleared: [], kept: [{ value: 40 }] });
+  });
+
+  test('a day is reset with no flag after a hold that was longer than it', async () => {
+    const { app, json } = setUp();
+    // This zone's date is always over somewhere else.
+    const daily = { ...api, window: 'day', timeZone: 'Etc/GMT+12', hold: '3d' };
+    await app(async (limiter) => limiter.settle((await limiter.reserve(daily)).reservationId));
+    expect(await json('reset', 'ann', '--all')).toMatchObject({ code: 0, cleared: [{ value: 1 }] });
+  });
+
   test('a day with no retain is reset, and its end is read, with no flag', async () => {
     const { app, json } = setUp();
     const { timeZone, endsAt } = zoneJustPastMidnight();

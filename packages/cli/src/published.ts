@@ -30,9 +30,15 @@ function parseDefinition(text: string): Definition | undefined {
   }
 }
 
+/** Whether any of its calls has `retain`. */
+export function retains({ retainMs, varies }: Definition): boolean {
+  return retainMs !== undefined || varies?.includes('retainMs') === true;
+}
+
 function placingOf(older: Definition, newest: Definition): Definition {
   const varies = PLACING_FIELDS.filter((field) => older[field] !== newest[field] || older.varies?.includes(field));
-  return { ...newest, varies };
+  // Only some plans may have `retain`, and their past windows are kept however long ago they were last seen.
+  return { ...newest, varies: retains(older) && !retains(newest) ? [...varies, 'retainMs'] : varies };
 }
 
 /** One for each name, window and algorithm, in that order. A field that differs between calls is named in `varies`. */
@@ -58,7 +64,7 @@ export async function readDefinitions(database: Database, name?: string): Promis
 
 /** Whether some limiter is sure to have `insights`. Retained windows are published without it. */
 export function provesInsights(published: readonly Published[]): boolean {
-  return published.some(({ window, retainMs, varies }) => !window || !(retainMs || varies?.includes('retainMs')));
+  return published.some((each) => !each.window || !retains(each));
 }
 
 /** How often a limit has lately refused each encoded key, for those that it refused most. */

@@ -1,7 +1,7 @@
 /** Whether a stored window is over. Where its name does not say, its TTL may, once any `retain` is taken off. */
 import { HOUR, MINUTE, type Place, SECOND, startOfBucket, type ValueKey } from '@tallygate/core';
 import { label } from './format.js';
-import type { Published } from './published.js';
+import { type Published, retains } from './published.js';
 import type { Reading } from './read.js';
 import { definitionOf, type Ends, endsOf, type Knowledge, wallEndsOf } from './windows.js';
 
@@ -35,30 +35,29 @@ function outlastsWindow(reading: Reading<ValueKey>): boolean {
 }
 
 /** `retainMs` is 0 if it is not known. */
-function ofCalendar(reading: Reading<ValueKey>, ends: Ends, isKept: boolean, retainMs: number): Timing {
+function ofCalendar(reading: Reading<ValueKey>, ends: Ends, isRetaining: boolean, retainMs: number): Timing {
   const { expiresAt = 0, now } = reading;
+  const isKept = isRetaining || outlastsWindow(reading);
   const byTtl = Math.round((expiresAt - retainMs) / SECOND) * SECOND;
   if (ends.needs && hasOwnTtl(reading) && !isKept) return { resetAt: byTtl, ends };
   const isCredible = retainMs > 0 && hasOwnTtl(reading) && byTtl >= ends.first && byTtl <= ends.last + GRACE_MS;
   const resetAt = !ends.needs ? ends.last : isCredible ? byTtl : undefined;
   const isOver = now >= ends.last || (resetAt ?? Infinity) <= now;
   const isInDoubt = !isOver && now >= ends.first && resetAt === undefined;
-  return {
-    resetAt,
-    isOver,
-    ends,
-    isInDoubt,
-    retained: isKept ? isOver || (isInDoubt ? 'perhaps' : undefined) : undefined,
-  };
+  // A long hold that has been settled leaves a long TTL too, so that alone puts no reset in doubt.
+  const retained = isKept && isOver ? true : isRetaining && isInDoubt ? 'perhaps' : undefined;
+  return { resetAt, isOver, ends, isInDoubt, retained };
 }
 
-/** For the key of one turn of a window. A limit with `retain` is always published, and a journal needs `retain`. */
+/** For the key of one turn of a window. A limiter publishes every window that has `retain`, and a journal needs it. */
 export function timingOf(reading: Reading<ValueKey>, knowledge: Knowledge, hasJournal: boolean): Timing {
   const { place } = reading.key;
-  const { retainMs = 0, varies = [] } = definitionOf(knowledge, place) ?? {};
-  const isKept = hasJournal || retainMs > 0 || varies.includes('retainMs') || outlastsWindow(reading);
-  if (place.end === undefined) return ofCalendar(reading, endsOf(place, knowledge), isKept, retainMs);
-  return isKept && place.end <= reading.now ? { resetAt: place.end, retained: true } : { resetAt: place.end };
+  const definition = definitionOf(knowledge, place);
+  const isRetaining = hasJournal || (definition !== undefined && retains(definition));
+  if (place.end === undefined)
+    return ofCalendar(reading, endsOf(place, knowledge), isRetaining, definition?.retainMs ?? 0);
+  const isRetained = place.end <= reading.now && (isRetaining || outlastsWindow(reading));
+  return { resetAt: place.end, retained: isRetained || undefined };
 }
 
 /** Why a calendar window cannot be placed, and what would place it. */
