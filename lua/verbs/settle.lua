@@ -24,6 +24,9 @@ local function canGive(opened, entries)
 end
 
 return function(job)
+  if job.yields and redis.call('EXISTS', KEYS[job.key + job.keysEach - (job.recordTtl and 2 or 1)]) == 1 then
+    return require('status').BUSY
+  end
   local entries, state = reservation.look(job)
   if not (state or job.role == 'follower') then
     return reservation.closed(job, entries)

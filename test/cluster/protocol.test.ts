@@ -278,6 +278,13 @@ test('a refusal gives back only what an unlimited limit had room to count', asyn
   expect([allowed, limits[0].used, (await limiter.peek(meter)).limits[0].used]).toEqual([false, 6, 6]);
 });
 
+test('copies of a keyed purchase wait for each other, however long the timeout', async () => {
+  const { buy, wallets, stock, ann, sku, figures } = await shop({ timeout: '2m' });
+  await Promise.all([wallets.set(ann, 10), stock.set(sku, 5)]);
+  const decisions = await times(6, () => buy(3, { idempotencyKey: 'order' }));
+  expect([admitted(decisions), await figures()]).toEqual([6, [7, 4]]);
+});
+
 describe('amendments of one cart across slots', () => {
   async function cart(options = {}) {
     const { limiter, stock, sku, other } = await shop(options, { hold: '1m' });
@@ -324,6 +331,28 @@ describe('amendments of one cart across slots', () => {
       [3, 100],
       [4, 100],
     ]);
+  });
+
+  test('keep a settlement of the estimates waiting, so it takes no mixture', async () => {
+    const { limiter, reservationId, held } = await cart({ timeout: '10s' });
+    const hasty = (await shop({ timeout: 300 })).limiter;
+    const { reached, go } = delayStep([1, 2]);
+    const amended = limiter.amend(reservationId, { costs: [1, 2] });
+    await reached;
+    const settled = limiter.settle(reservationId);
+    await expect(hasty.settle(reservationId)).rejects.toThrow('an amend of this reservation was still under way');
+    go();
+    expect(await Promise.all([amended, settled])).toEqual([{ status: 'amended' }, { status: 'settled' }]);
+    expect(await held()).toEqual([
+      [0, 99],
+      [0, 98],
+    ]);
+  });
+
+  test('that was made just before close() is applied', async () => {
+    const { limiter, reservationId } = await cart();
+    const [amended] = await Promise.all([limiter.amend(reservationId, { costs: [1, 2] }), limiter.close()]);
+    expect(amended).toEqual({ status: 'amended' });
   });
 
   test('all succeed when they come at once, and leave no turn behind', async () => {

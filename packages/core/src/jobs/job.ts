@@ -64,6 +64,8 @@ export interface CloseJob extends ReservationWork {
   readonly late?: 'ask' | 'take' | 'refuse';
   readonly cover?: string;
   readonly revival?: Revival;
+  /** A step across slots does nothing while there is an attempt under this name. */
+  readonly yieldsTo?: IdempotencyRecord;
 }
 
 /** What a late settlement needs to write its reservation's record again: the terms and times of its id. */

@@ -142,7 +142,8 @@ export async function amend(stores: Stores, id: unknown, amendment: Amendment): 
   const holdMs = hold === undefined ? undefined : parseDuration('hold', hold);
   const resized = withCosts(reservation.operations, costs, stores.events);
   // Growth is a new charge, so it is judged by any ban or limit that the key has been given since.
-  if (costs !== undefined) await stores.overrides.load();
+  const loading = costs !== undefined && stores.overrides.load();
+  if (loading) await loading;
   const ruled = costs === undefined ? resized : stores.overrides.on(resized);
   const operations = resized.map((each, index) => ({
     ...each,

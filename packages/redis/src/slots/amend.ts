@@ -1,9 +1,9 @@
 /** An amendment across slots. They take turns, or each slot could end with another's costs. */
-import { type AmendJob, digest, newTicket, type Operation, type Outcome, PROVISIONAL } from '@tallygate/core';
+import { type AmendJob, newTicket, type Outcome, PROVISIONAL } from '@tallygate/core';
 import { PROVISIONAL_MS } from '../wire/describe.js';
 import { beginAttempt } from './attempt.js';
 import { Holding } from './holding.js';
-import { CLOSED_OUTCOME, probe } from './reservation.js';
+import { amendmentsOf, CLOSED_OUTCOME, probe } from './reservation.js';
 import { type Slots, split, talliesOf, unfinished } from './steps.js';
 
 /** What grows is held on every slot first, so a refusal changes nothing. The steps that follow are added to `steps`. */
@@ -24,7 +24,7 @@ async function amend(job: AmendJob, slots: Slots, steps: Promise<Outcome>[]): Pr
   const holding = new Holding({ verb: 'charge', operations, now, deadline }, ticket, slots);
   const fits = await holding.take().catch((error: unknown) => holding.giveBack().then(() => Promise.reject(error)));
   const ruled = fits ? split({ ...job, role: 'follower', cover: PROVISIONAL + ticket }, slots) : [];
-  steps.push(...ruled.map((step) => slots.finisher.finish(step)));
+  steps.push(...ruled.map((step) => slots.finisher.finish(step, PROVISIONAL_MS)));
   const outcomes = await slots.finisher.until(Promise.all(steps), deadline);
   if (!outcomes) throw unfinished();
   // The steps have used up the cover, unless another call ended the reservation first.
@@ -44,11 +44,11 @@ export async function amendAcross(job: AmendJob, slots: Slots): Promise<Outcome>
   // A renewal is the same whoever makes it.
   if (!resizes(job) && job.holdMs === undefined) return amend(job, slots, steps);
   const { now, deadline = 0 } = job;
-  const { tag } = job.operations[0] as Operation;
-  const record = { tag, id: digest(`amend ${job.ticket}`), fingerprint: '', ttlMs: PROVISIONAL_MS };
-  const turn = { record, ticket: newTicket(), now };
+  const turn = { record: amendmentsOf(job), ticket: newTicket(), now };
+  // The steps start by the deadline, and the last try of one takes up to a timeout more.
+  const lastsMs = PROVISIONAL_MS + 2 * slots.context.timeoutMs;
   try {
-    await beginAttempt({ ...turn, deadline }, slots, 'another amend of this reservation', PROVISIONAL_MS);
+    await beginAttempt({ ...turn, deadline }, slots, 'another amend of this reservation', lastsMs);
     return await amend(job, slots, steps);
   } finally {
     // A step that is still being repeated must not land after the next amendment's.

@@ -5,16 +5,25 @@
 import {
   type AmendJob,
   type CloseJob,
+  digest,
+  type IdempotencyRecord,
   newTicket,
+  type Operation,
   type Outcome,
   PROVISIONAL,
   type ReservationJob,
 } from '@tallygate/core';
 import { isUnavailable, isUnheard } from '../failures.js';
+import { whenFree } from './attempt.js';
 import { Holding } from './holding.js';
 import { type Slots, split, talliesOf, unfinished } from './steps.js';
 
 export const CLOSED_OUTCOME: Outcome = { status: 'closed', tallies: [] };
+
+/** Names the attempt of whichever amendment is under way. It is in the first step's slot. */
+export function amendmentsOf({ operations, ticket }: ReservationJob): IdempotencyRecord {
+  return { tag: (operations[0] as Operation).tag, id: digest(`amend ${ticket}`), fingerprint: '', ttlMs: 1 };
+}
 
 /** Changes nothing, and tells whether the reservation is open, with what estimates, or how it ended. */
 export function probe({ operations, ticket, now, deadline, label }: ReservationJob): AmendJob {
@@ -60,8 +69,11 @@ async function follow(job: CloseJob, leader: number, slots: Slots): Promise<Outc
 /** If a leader that was not heard has ruled after all, the others must follow it. */
 async function lead(job: CloseJob, step: CloseJob, index: number, slots: Slots): Promise<Outcome> {
   const memo = JSON.stringify({ costs: job.operations.map(({ actual }) => actual), late: job.late, cover: job.cover });
+  // Halfway through an amendment, some slots have the old estimates and some the new.
+  const takesEstimates = job.verb === 'settle' && job.operations.some(({ actual }) => actual === undefined);
+  const yieldsTo = index === 0 && takesEstimates ? amendmentsOf(job) : undefined;
   try {
-    return await slots.submit({ ...step, role: 'leader', memo });
+    return await whenFree(() => ({ ...step, role: 'leader', memo, yieldsTo }), slots, 'an amend of this reservation');
   } catch (error) {
     const finish = ({ ending }: Outcome): unknown => ending && follow(ruledBy(job, ending), index, slots);
     if (isUnheard(error))

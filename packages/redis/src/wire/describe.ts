@@ -69,7 +69,13 @@ function detailsOf(job: Job): Partial<WireJob> | undefined {
     case 'settle':
     case 'cancel':
     case 'keep':
-      return { role: job.role, late: job.late, cover: job.cover, facts: job.revival && factsOf(job.revival) };
+      return {
+        role: job.role,
+        late: job.late,
+        cover: job.cover,
+        yields: job.yieldsTo && true,
+        facts: job.revival && factsOf(job.revival),
+      };
     case 'amend':
       return { role: job.role, extends: job.extends || undefined, asks: job.asks, cover: job.cover };
     case 'set':
