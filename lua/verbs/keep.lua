@@ -32,6 +32,8 @@ return function(job)
   end
   if record then
     require('lib.record').extend(job, record)
+  elseif job.recordTtl and job.facts then
+    require('lib.record').remember(job, job.facts)
   end
   return 1, opened
 end

@@ -13,7 +13,6 @@ describeFrameworks('an estimate under notifyAt', ({ entry, serveQuota }) => {
     const marks = [];
     app.limiter.on('threshold', ({ used }) => marks.push(used));
     async function books() {
-      await app.limiter.flush();
       const { used, held } = await standing(app.limiter, tokens);
       return { used, held, marks };
     }
@@ -58,6 +57,15 @@ describeFrameworks('an estimate under notifyAt', ({ entry, serveQuota }) => {
     clock.advance(workMs);
     hangUp();
     await until(books, { used: 4500, held: 0, marks: [4500] });
+  });
+
+  test.each(['flush', 'close'])('stands at %s, since the process may end', async (method) => {
+    const { client, limiter, abandon } = await start();
+    const marks = [];
+    limiter.on('threshold', ({ used }) => marks.push(used));
+    await abandon(client, '/');
+    await limiter[method]();
+    expect(marks).toEqual([4500]);
   });
 
   test('is refunded if the handler fails after the hang-up', async () => {

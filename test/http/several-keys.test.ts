@@ -58,6 +58,17 @@ describeFrameworksAndStores('a quota on several keys', ({ entry, serve, makeLimi
     expect(await used()).toEqual([3, 3]);
   });
 
+  test('that outlasts its hold is billed once for its idempotency key', async () => {
+    const { limiter, clock } = makeLimiter();
+    const quota = { limits: [daily, tokens, { ...tokens, key: 'team' }], idempotencyKey: () => 'job' };
+    const handler = () => clock.advance(120_000);
+    const client = await serve({ rateLimit: { limiter }, routes: { 'POST /': { quota, handler } } });
+    await client.post().expect(200);
+    await limiter.flush();
+    await client.post().expect(409);
+    expect((await standing(limiter, tokens)).used).toBe(100);
+  });
+
   test('is settled by name in time, after its hold, and after its client has left', async () => {
     const { handler, reached, abandon } = heldHandler();
     const { client, clock, books } = await start({}, handler);

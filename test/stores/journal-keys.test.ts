@@ -79,7 +79,7 @@ test('without insights, only retained windows are published, for longer than the
   await limiter.close();
   const brief = setUp().limiter;
   await brief.counter({ name: 'earned', window: '1h', retain: '1h' }).add('acme', 1);
-  await brief.close();
+  await brief.flush();
   const published = await stored(admin, 'tg:1:{~}:*');
   expect(Object.keys(published)).toEqual(['tg:1:{~}:~definitions']);
   expect(

@@ -41,7 +41,7 @@ export class FollowUp {
   #closed: Promise<void> | undefined;
   #finished: boolean = false;
   /** Set while the estimates wait for the handler of a client that has left. */
-  #graceTimer: NodeJS.Timeout | undefined;
+  #grace: { readonly timer: NodeJS.Timeout; end(): Promise<void> } | undefined;
   #kept: Promise<void> | undefined;
   #renewalTimer: NodeJS.Timeout | undefined;
   #renewal: Promise<void> | undefined;
@@ -72,7 +72,7 @@ export class FollowUp {
     this.stopRenewing();
     this.#closed = this.#close(status);
     this.#engine.track(this.#closed);
-    if (!this.#graceTimer) this.#tellHost?.(this.#closed);
+    if (!this.#grace) this.#tellHost?.(this.#closed);
   }
 
   /**
@@ -80,18 +80,21 @@ export class FollowUp {
    * such a limit the handler is given most of the hold to settle first.
    */
   interrupt(): void {
-    if (this.#finished || this.#settled || this.#kept || this.#graceTimer) return;
+    if (this.#finished || this.#settled || this.#kept || this.#grace) return;
     if (!this.reserved.some(({ policy }) => policy.marks)) return;
     const leftMs = this.#config.holdMs - (this.#now() - this.#heldAt);
     const graceMs = Math.min(leftMs - renewEveryMs(this.#config.holdMs), MAX_GRACE_MS);
-    if (graceMs > 0) this.#graceTimer = setTimeout(() => this.#engine.track(this.#endGrace()), graceMs).unref();
+    if (graceMs <= 0) return;
+    const end = (): Promise<void> => this.#endGrace();
+    this.#grace = { end, timer: setTimeout(() => this.#engine.track(end()), graceMs).unref() };
+    this.#engine.stores.postponed.add(end);
   }
 
   /** The client left before there was a response, so there may never be one. */
   abandon(): void {
     this.stopRenewing();
     this.interrupt();
-    if (!this.#finished && !this.#graceTimer) this.#engine.track(this.#keep());
+    if (!this.#finished && !this.#grace) this.#engine.track(this.#keep());
   }
 
   /** It does nothing without `renew`. */
@@ -134,9 +137,10 @@ export class FollowUp {
   }
 
   async #endGrace(): Promise<void> {
-    if (!this.#graceTimer) return;
-    clearTimeout(this.#graceTimer);
-    this.#graceTimer = undefined;
+    if (!this.#grace) return;
+    clearTimeout(this.#grace.timer);
+    this.#engine.stores.postponed.delete(this.#grace.end);
+    this.#grace = undefined;
     await this.#keep();
     if (this.#closed) this.#tellHost?.(this.#closed);
   }
@@ -165,7 +169,7 @@ export class FollowUp {
       this.#warnOf('CALLBACK_FAILED', 'refundIf threw, so the charge stands', error);
     }
     if (refunds) await this.#store(this.#charge.refund()).then(() => this.#endGrace());
-    else if (!this.#graceTimer) await this.#keep();
+    else if (!this.#grace) await this.#keep();
     await freed;
   }
 

@@ -145,7 +145,8 @@ export function onReservation(tables: Tables, job: ReservationJob, now: number):
     for (const line of lines) if (line.noted) writeNote(tables, line.account.tally, ticket, line);
   if (status === 'closed') return { status, tallies: [], ending: { by: 'lapse' } };
   if (verb === 'cancel') forgetRecord(tables, job, now);
-  else if (job.verb !== 'amend' && job.revival && status === 'late') reviveRecord(tables, job, job.revival, now);
+  else if (job.verb !== 'amend' && job.revival && (status === 'late' || verb === 'keep'))
+    reviveRecord(tables, job, job.revival, now);
   else if (job.verb !== 'amend') extendRecord(tables, job, now);
   else if (status === 'ok' && job.extends && !wasKept) renewRecord(tables, job, now);
   return { status, tallies: lines.map(({ account }) => account.tally) };

@@ -69,6 +69,11 @@ export class Insights {
     this.#schedule();
   }
 
+  /** Publishes the definitions that are due, since the process may be frozen before its timer fires. */
+  async flush(): Promise<void> {
+    if (!this.#isClosed) await Promise.all([this.#publishing, this.#define().catch(this.#failed)]);
+  }
+
   async close(): Promise<void> {
     this.#isClosed = true;
     clearTimeout(this.#timer);
@@ -142,11 +147,12 @@ export class Insights {
       if (hitters.size > 0) this.#refused.set(name, hitters);
       return counts.length > 0 ? this.#store.countRefused(name, counts) : undefined;
     });
-    await Promise.all([this.#define(), ...counting]).catch((error: unknown) =>
-      this.#warn({
-        code: 'INSIGHTS_FAILED',
-        message: `what the command needs to know was not published: ${messageOf(error)}`,
-      }),
-    );
+    await Promise.all([this.#define(), ...counting]).catch(this.#failed);
   }
+
+  readonly #failed = (error: unknown): void =>
+    this.#warn({
+      code: 'INSIGHTS_FAILED',
+      message: `what the command needs to know was not published: ${messageOf(error)}`,
+    });
 }

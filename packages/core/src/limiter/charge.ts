@@ -8,7 +8,7 @@ import { followUps, refuses, type Tally } from '../jobs/tally.js';
 import { type Costs, checkOrder } from './costs.js';
 import type { DecisionRequest } from './events.js';
 import { isSlot, type Plan } from './plan.js';
-import { reservationId, stockFirst } from './reservation.js';
+import { parseReservation, reservationId, stockFirst } from './reservation.js';
 import { onReservation, settle } from './settlement.js';
 import type { Stores } from './stores.js';
 
@@ -167,7 +167,11 @@ export class Charge {
   async #close(verb: 'cancel' | 'keep'): Promise<void> {
     const { ticket, label, reservedRecord: record } = this.#plan;
     const operations = this.#charged(this.reserved);
-    if (ticket) await onReservation(this.#stores, { verb, operations, record, ticket, label }, this.decision.degraded);
+    const { reservationId: id, degraded } = this.decision;
+    // An estimate that is kept after its lapse has lost its record with its hold.
+    const mayBeLate = verb === 'keep' && record && id && operations.some(({ settleWithinMs }) => settleWithinMs);
+    const revival = mayBeLate ? parseReservation(id).revival : undefined;
+    if (ticket) await onReservation(this.#stores, { verb, operations, record, ticket, label, revival }, degraded);
   }
 }
 

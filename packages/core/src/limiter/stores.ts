@@ -38,6 +38,8 @@ export class Stores {
   readonly #openStandIn: OpenStore;
   /** Work that the store cannot wait for by itself: a job between two of its steps, or what follows a response. */
   readonly #pending: Set<Promise<unknown>> = new Set();
+  /** Work that is waiting for a timer. `flush` and `close` start it now. */
+  readonly postponed: Set<() => Promise<unknown>> = new Set();
   readonly #isRemote: boolean;
   /** Made when a lease, a waiter or `cacheRefusals` first needs it. Until then, jobs go straight to the store. */
   #local: Local | undefined;
@@ -148,10 +150,13 @@ export class Stores {
   }
 
   async flush(): Promise<void> {
+    for (const start of this.postponed) this.track(start());
+    if (this.#insights) this.track(this.#insights.flush());
     await Promise.allSettled(this.#pending);
   }
 
   close(): Promise<void> {
+    if (!this.#closing) for (const start of this.postponed) this.track(start());
     this.#closing ??= this.#close();
     return this.#closing;
   }
@@ -160,7 +165,7 @@ export class Stores {
     this.overrides.close();
     this.#local?.close();
     if (this.#insights) this.track(this.#insights.close());
-    while (this.#pending.size > 0) await this.flush();
+    while (this.#pending.size > 0) await Promise.allSettled(this.#pending);
     this.#isClosed = true;
     await this.#main.close();
     await this.#standIn?.close();
