@@ -1,7 +1,7 @@
 -- Notes what a process has seen in one sorted set, which keeps its highest scores and expires.
 --
 -- KEYS     the set
--- ARGV[1]  JSON: [whether scores are added to those that are there, size, the least milliseconds to live, members, scores]
+-- ARGV[1]  JSON: [whether scores are added to those there, size, the least milliseconds to live, members, scores]
 -- Reply    nothing
 local adds, size, ttl, members, scores = unpack(cjson.decode(ARGV[1]))
 local before = adds and redis.call('ZMSCORE', KEYS[1], unpack(members)) or {}

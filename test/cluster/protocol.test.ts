@@ -349,6 +349,44 @@ describe('amendments of one cart across slots', () => {
     ]);
   });
 
+  test.each([
+    ['a settlement', (limiter, id) => limiter.settle(id, [6, 7]), [94, 93]],
+    ['a cancellation', (limiter, id) => limiter.cancel(id), [100, 100]],
+  ])('that grow make no stock when %s comes at any of their steps', async (_what, end, left) => {
+    const submit = Batcher.prototype.submit;
+    const statuses = new Set();
+    for (let step = 1, ended = true; ended; step++) {
+      const { limiter, reservationId, held } = await cart({ timeout: '10s' });
+      let [sent, ending] = [0, undefined];
+      jest.spyOn(Batcher.prototype, 'submit').mockImplementation(function (job, slot) {
+        if (++sent !== step) return submit.call(this, job, slot);
+        ending = end(limiter, reservationId);
+        return ending.then(() => submit.call(this, job, slot));
+      });
+      statuses.add((await limiter.amend(reservationId, { costs: [8, 9] })).status);
+      jest.restoreAllMocks();
+      ended = ending !== undefined;
+      await (ending ?? end(limiter, reservationId));
+      expect({ step, held: await held() }).toEqual({ step, held: left.map((value) => [0, value]) });
+    }
+    expect(statuses).toEqual(new Set(['closed', 'amended']));
+  });
+
+  test('that lose their room to a rival at the last moment change nothing', async () => {
+    const { limiter, reservationId, held } = await cart({ timeout: '10s' });
+    const { stock, other } = await shop({}, { hold: '1m' });
+    const submit = Batcher.prototype.submit;
+    jest.spyOn(Batcher.prototype, 'submit').mockImplementation(async function (job, slot) {
+      if (job.verb === 'charge' && job.ticket && job.operations[0].key === other) await stock.add(other, -95);
+      return submit.call(this, job, slot);
+    });
+    expect(await limiter.amend(reservationId, { costs: [8, 9] })).toEqual({ status: 'refused' });
+    expect(await held()).toEqual([
+      [5, 100],
+      [5, 5],
+    ]);
+  });
+
   test('that was made just before close() is applied', async () => {
     const { limiter, reservationId } = await cart();
     const [amended] = await Promise.all([limiter.amend(reservationId, { costs: [1, 2] }), limiter.close()]);

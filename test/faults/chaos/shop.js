@@ -1,5 +1,7 @@
 /** The shop of the Cluster chaos test: what it keeps, and how an order is placed. */
 
+const { setTimeout: sleep } = require('node:timers/promises');
+
 const PRICE = 3;
 /** Each counter's keys, and what they start with. The small ones run out. */
 const OPENING = {
@@ -10,6 +12,8 @@ const OPENING = {
   flash: { deal: 3000 },
 };
 const MARKS = [3, 15, 30, 60, 120, 240, 480];
+
+const unlessOutage = (error) => (error.code === 'STORE_UNAVAILABLE' ? 'unanswered' : Promise.reject(error));
 
 function shopOf(limiter, startedAt) {
   const books = { journal: true, retain: '7d' };
@@ -22,6 +26,7 @@ function shopOf(limiter, startedAt) {
   };
   const month = { window: 'month', anchor: startedAt - 86_400_000 };
   const spending = { name: 'spending', limit: 1e7, hold: '1h', notifyAt: MARKS, ...month, ...books };
+  let carts = 0;
 
   async function attempt({ kind, takes, idempotencyKey }) {
     if (kind === 'transfer') {
@@ -34,13 +39,17 @@ function shopOf(limiter, startedAt) {
     const decision = await limiter[kind === 'sale' ? 'consume' : 'reserve'](limits, { idempotencyKey });
     if (!decision.allowed) return decision.degraded ? 'unanswered' : 'refused';
     if (kind === 'sale') return 'done';
-    await limiter[kind === 'cart' ? 'settle' : 'cancel'](decision.reservationId);
+    // The buyer doubles the cart in another tab, while the order ends as it was placed.
+    const id = decision.reservationId;
+    const costs = takes.map(([, , cost]) => cost);
+    const amended = limiter.amend(id, { costs: costs.map((cost) => 2 * cost) }).catch(unlessOutage);
+    await sleep((7 * carts++) % 60);
+    await Promise.all([kind === 'cart' ? limiter.settle(id, costs) : limiter.cancel(id), amended]);
     return kind === 'cart' ? 'done' : 'cancelled';
   }
 
   /** An order takes a list of [account, key, amount], all or none. Its `kind` is sale, cart, abandoned or transfer. */
-  const place = (order) =>
-    attempt(order).catch((error) => (error.code === 'STORE_UNAVAILABLE' ? 'unanswered' : Promise.reject(error)));
+  const place = (order) => attempt(order).catch(unlessOutage);
   return { counters, spending, place };
 }
 

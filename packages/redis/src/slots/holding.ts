@@ -62,11 +62,16 @@ export class Holding {
   async giveBack(): Promise<void> {
     // A step that was never heard of is looked for in the period that it most likely reached.
     const chargedAt = this.tallies[0]?.now ?? this.#job.now ?? this.#slots.context.timers.wallClock();
-    const maybe = this.#unheard.map((operation) => ({ ...operation, chargedAt: operation.chargedAt ?? chargedAt }));
-    // Usage stops at the largest safe integer, so a charge may have stopped short of its cost.
+    const maybe = this.#unheard.map((operation) => ({
+      ...operation,
+      chargedAt: operation.chargedAt ?? chargedAt,
+      actual: undefined,
+    }));
+    // Here `actual` is how far a charge got, which is short of its cost where usage reached the largest safe integer.
+    // The cover of an amendment or a late settlement comes with another, which must not be given back.
     const held = [...this.#held].map(([operation, each]) => {
       const { applied } = this.#tallies.get(operation) as Tally;
-      return applied < each.cost ? { ...each, actual: applied } : each;
+      return { ...each, actual: applied < each.cost ? applied : undefined };
     });
     const given = await giveBack({ ...this.#job, operations: [...held, ...maybe] }, this.#ticket, this.#slots);
     for (const [index, operation] of [...this.#held.keys()].entries()) {
