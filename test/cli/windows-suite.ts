@@ -83,7 +83,13 @@ export function windowsSuite(start) {
       { value: 40, ended: true, retained: true },
       { value: 3, resetAt: endsAt },
     ]);
-    expect(await json('reset', 'ann', '--all')).toMatchObject({ cleared: [{ value: 3 }], kept: [{ value: 40 }] });
+    const wrongZone = ['--time-zone', 'Etc/GMT+12'];
+    expect((await exported(...wrongZone)).rows).toEqual(present.rows);
+    for (const flags of [['--dry-run', ...wrongZone], []])
+      expect(await json('reset', 'ann', '--all', ...flags)).toMatchObject({
+        cleared: [{ value: 3 }],
+        kept: [{ value: 40 }],
+      });
     expect((await app((limiter) => limiter.usage(daily))).map(({ used }) => used)).toEqual([40, 0]);
   });
 
@@ -141,6 +147,25 @@ export function windowsSuite(start) {
     const daily = { ...api, window: 'day', timeZone: 'Etc/GMT+12', hold: '3d' };
     await app(async (limiter) => limiter.settle((await limiter.reserve(daily)).reservationId));
     expect(await json('reset', 'ann', '--all')).toMatchObject({ code: 0, cleared: [{ value: 1 }] });
+  });
+
+  test('grant knows a counter and a key with no anchor, and override a name in the wrong case', async () => {
+    const { app, json, text } = setUp();
+    const monthly = { ...api, window: 'month', retain: '90d' };
+    await app(async (limiter) => {
+      await limiter.counter({ name: 'wallet' }).set('ann', 5);
+      await limiter.consume([monthly, { ...monthly, key: 'bob', anchor: '2020-01-15' }]);
+    });
+    const grant = (...args) => json('grant', 'ann', '5', '--name', ...args);
+    const [counter, unplaced, miscased] = await Promise.all([
+      grant('wallet'),
+      grant('api'),
+      text('override', 'cy', '--name', 'API', '--limit', '5'),
+    ]);
+    expect(counter.error.message).toContain('is a counter');
+    expect(miscased.stdout).toContain('No limiter has published a limit named API');
+    await grant('api', '--anchor', /\d{4}-01-01/.exec(unplaced.error.message)[0]);
+    expect((await app((limiter) => limiter.peek(monthly))).limits[0].limit).toBe(65);
   });
 
   test('a day with no retain is reset, and its end is read, with no flag', async () => {

@@ -54,8 +54,13 @@ export function timingOf(reading: Reading<ValueKey>, knowledge: Knowledge, hasJo
   const { place } = reading.key;
   const definition = definitionOf(knowledge, place);
   const isRetaining = hasJournal || (definition !== undefined && retains(definition));
-  if (place.end === undefined)
-    return ofCalendar(reading, endsOf(place, knowledge), isRetaining, definition?.retainMs ?? 0);
+  if (place.end === undefined) {
+    const by = (known: Knowledge): Timing =>
+      ofCalendar(reading, endsOf(place, known), isRetaining, definition?.retainMs ?? 0);
+    // A flag is one zone or anchor for all keys, so it gives way to what the TTL of a retained one says.
+    const unaided = isRetaining ? by({ definitions: knowledge.definitions }) : undefined;
+    return unaided?.resetAt === undefined ? by(knowledge) : unaided;
+  }
   const isRetained = place.end <= reading.now && (isRetaining || outlastsWindow(reading));
   return { resetAt: place.end, retained: isRetained || undefined };
 }

@@ -10,7 +10,7 @@ import {
 } from '@tallygate/core';
 import { EXIT, misuse, type Report } from '../command.js';
 import type { Database } from '../database.js';
-import { type Entry, hasEnded } from '../entry.js';
+import { type Entry, hasEnded, isBalance } from '../entry.js';
 import { findEntries, named } from '../find.js';
 import { amount, instant, label, roughly } from '../format.js';
 import { withLimiter } from '../limiter.js';
@@ -29,6 +29,10 @@ export interface Placing {
 /** More windows than this are not kept of one key. */
 const MAX_PAST_WINDOWS: number = 400;
 
+/** That date was a Monday, so every calendar window starts from it as it does with no anchor. */
+const ANCHOR_ADVICE: string = 'add --anchor, which is 2001-01-01 for a key that has none';
+
+const aCounter = (name: string): Error => misuse(`${label(name)} is a counter: add to it from the app`);
 const cannotKnow = (what: string, name: string, why: string, fix: string): Error =>
   misuse(`cannot know the ${what} of ${label(name)}, since ${why}, so nothing was granted: ${fix}`);
 
@@ -54,7 +58,7 @@ function chooseDefinition(
     );
   }
   const [newest] = fitting.toSorted((a, b) => b.seenAt - a.seenAt);
-  if (newest?.algorithm === 'counter') throw misuse(`${label(name)} is a counter: add to it from the app`);
+  if (newest?.algorithm === 'counter') throw aCounter(name);
   if (newest && !ALGORITHMS.find((each) => each.name === newest.algorithm)?.grants) {
     throw misuse(`${label(name)} has no window for a grant to last for: raise the key's limit with override`);
   }
@@ -68,10 +72,15 @@ function fieldsOf(name: string, definition: Published | undefined, given: Placin
   const timeZone = given.timeZone ?? definition?.timeZone;
   if (window !== undefined && parseWindow({ window }).lengthMs === 0 && timeZone === undefined) {
     const why = definition ? 'it differs between keys' : 'no limiter has published it';
-    throw cannotKnow('time zone', name, why, 'add --time-zone, such as UTC');
+    throw cannotKnow(
+      'time zone',
+      name,
+      why,
+      definition ? "add --time-zone, with this key's own" : 'add --time-zone, such as UTC',
+    );
   }
   if (given.anchor === undefined && varies('anchor'))
-    throw cannotKnow('anchor', name, 'it differs between keys', 'add --anchor');
+    throw cannotKnow('anchor', name, 'it differs between keys', ANCHOR_ADVICE);
   const anchor = given.anchor ?? (definition?.anchor === undefined ? undefined : new Date(definition.anchor));
   const chosenBy = ALGORITHMS.find((each) => each.name === definition?.algorithm)?.chosenBy;
   return {
@@ -123,10 +132,12 @@ export async function grant(
   units: number,
   given: Placing,
 ): Promise<Report> {
-  const definition = chooseDefinition(await readDefinitions(database, name), name, given.window);
+  const all = named((await unlessScanIsForbidden(findEntries(database, subject, given)))?.own ?? [], name);
+  const published = await readDefinitions(database, name);
+  if (published.length === 0 && all.length > 0 && all.every(({ key }) => isBalance(key.place))) throw aCounter(name);
+  const definition = chooseDefinition(published, name, given.window);
   const fields = fieldsOf(name, definition, given);
   const policy = parsePolicy(fields);
-  const all = named((await unlessScanIsForbidden(findEntries(database, subject, given)))?.own ?? [], name);
   const { id, key } = chooseKey(subject, all);
 
   // What the key has stored must bear the definition out, or the grant would go where no decision looks.
@@ -144,7 +155,7 @@ export async function grant(
     );
   }
   if (given.anchor === undefined && definition?.anchor !== undefined && matching.length === 0) {
-    throw cannotKnow('anchor', name, 'each key may have its own', 'add --anchor');
+    throw cannotKnow('anchor', name, 'each key may have its own', ANCHOR_ADVICE);
   }
   const partitions = [...new Set(matching.map((each) => each.key.partition))];
   const mayBePartitioned = definition?.partitioned || definition?.varies?.includes('partitioned');

@@ -20,7 +20,8 @@ async function doubtsAbout(database: Database, name: string | undefined): Promis
   const named = published.filter((each) => each.name === name);
   if (named.some(({ algorithm }) => algorithm !== 'counter')) return [];
   if (named.length > 0) throw misuse(`${label(name)} is a counter, which no override covers: name a limit`);
-  if (!provesInsights(published)) return [];
+  const isMiscased = published.some((each) => each.name.toLowerCase() === name.toLowerCase());
+  if (!(isMiscased || provesInsights(published))) return [];
   return [
     `No limiter has published a limit named ${label(name)}. Published: ${listNames(published.map((each) => each.name))}.`,
   ];

@@ -15,7 +15,7 @@ function section(title: string, entries: readonly Entry[]): string[] {
 
 function endedHolds(cleared: readonly Entry[], dryRun: boolean): string[] {
   const count = cleared.flatMap(({ holds = [] }) => holds).length;
-  const title = `${dryRun ? 'Would end' : 'Ended'} ${plural(count, 'open hold')}, which can then give nothing back:`;
+  const title = `${dryRun ? 'Would end' : 'Ended'} ${plural(count, 'open hold')}, which can then be neither billed nor given back:`;
   return count > 0 ? [title, ...holdTable(cleared)] : [];
 }
 
