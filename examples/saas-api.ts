@@ -92,20 +92,22 @@ app.post<Completion>('/completions', { schema: { body }, preHandler: metered }, 
   return { text: words.join(' '), tokens: words.length };
 });
 
-async function* billedStream(request: FastifyRequest<Completion>): AsyncGenerator<string> {
+function billedStream(request: FastifyRequest<Completion>): Readable {
   let made = 0;
-  try {
+  let billed: Promise<void> | undefined;
+  const bill = (): Promise<void> => (billed ??= settle(request, { tokens: made }));
+  async function* lines(): AsyncGenerator<string> {
     for await (const word of generate(request.body)) {
       made++;
       yield `${word}\n`;
     }
-  } finally {
-    await settle(request, { tokens: made });
+    await bill();
   }
+  return Readable.from(lines()).once('close', () => bill().catch(console.error));
 }
 
 app.post<Completion>('/streams', { schema: { body }, preHandler: metered }, (request, reply) =>
-  reply.type('text/plain').send(Readable.from(billedStream(request))),
+  reply.type('text/plain').send(billedStream(request)),
 );
 
 function budgetOf({ org }: User): Limit {

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { eventually } from '../support/faults';
 import { times } from '../support/stores';
 import { tally, useFleet } from './apps';
@@ -84,6 +85,18 @@ test('a client that hangs up on a stream pays for what the model made, and gets 
   // The word that was under way is made. So is the last, if the server has yet to see the client go.
   await eventually(async () => expect([3, 4]).toContain((await usage()).used));
   expect(api.apps[0].stdout).toBe(before);
+});
+
+test('a client that hangs up while its estimate is reserved pays for no more than was made', async () => {
+  const { server } = api.redis;
+  await usage();
+  const leaving = new AbortController();
+  server.signal('SIGSTOP');
+  const opening = openStream(api.apps[0], leaving.signal).catch(() => undefined);
+  await sleep(150).finally(() => leaving.abort());
+  await Promise.all([opening, sleep(100)]).finally(() => server.signal('SIGCONT'));
+  await eventually(async () => expect((await usage()).requestsByDay.at(-1)).toBe(1));
+  await eventually(async () => expect(await usage()).toMatchObject({ used: 0, held: 0 }));
 });
 
 test('a stream that fails halfway pays for what came before', async () => {

@@ -81,6 +81,13 @@ describeFrameworks('an estimate under notifyAt', ({ entry, serveQuota }) => {
 describeFrameworks('settle(request, costs)', ({ entry, serveQuota }) => {
   test.each([
     ['warns that it came after the hold', {}, [60_000], 0, [coded('HOLD_LAPSED', '"tokens"')]],
+    [
+      'says so when it came after settleWithin too',
+      { settleWithin: '1s' },
+      [61_000],
+      0,
+      [coded('RESERVATION_FORGOTTEN', ''), coded('HOLD_LAPSED', 'settleWithin had passed')],
+    ],
     ['is quiet when settleWithin takes the cost', { settleWithin: '1h' }, [60_000], 3, []],
     ['is quiet about a repeat', {}, [0, 60_000], 3, []],
   ])('%s', async (_, options, pauses, used, expected) => {

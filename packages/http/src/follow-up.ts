@@ -20,10 +20,13 @@ const MAX_GRACE_MS: number = 600_000;
 
 const ignore = (): void => undefined;
 
-function settledTooLate({ policy }: Operation): Warning {
+function settledTooLate({ policy, settleWithinMs }: Operation): Warning {
+  const why = settleWithinMs
+    ? ', and settleWithin had passed or a counter could no longer give its whole cost, so nothing was recorded: lengthen hold, or give renew'
+    : ', so its real cost was not recorded: lengthen hold, or give renew or settleWithin';
   return {
     code: 'HOLD_LAPSED',
-    message: `a request was settled after its hold on ${quote(policy.name)} had lapsed, so its real cost was not recorded: lengthen hold, or give renew or settleWithin`,
+    message: `a request was settled after its hold on ${quote(policy.name)} had lapsed${why}`,
   };
 }
 
