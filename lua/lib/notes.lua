@@ -1,7 +1,8 @@
 -- What is remembered of one entry of a reservation, or of a step across slots, where its hold cannot say it: a size
 -- other than the one in its id, its label, and how it ended. Twin of memory/src/notes.ts.
 --
--- JSON of `cost`, `lapsesAt`, and perhaps `kept`, `label`, `by` (settle, cancel or lapse) and a leader's `memo`.
+-- JSON of `cost`, `lapsesAt`, and perhaps `kept`, `label`, `by` (settle, cancel or lapse), a leader's `memo`
+-- and a follower's `uncollected`.
 local call = require('lib.call')
 local integer = require('lib.integer')
 local write = require('lib.write')
@@ -40,6 +41,7 @@ function notes.write(key, op, note)
     label = not note.by and job.label or nil,
     by = note.by,
     memo = note.by and job.role == 'leader' and job.memo or nil,
+    uncollected = note.uncollected,
   })
   write('SET', key, text, 'PX', integer.format(expiresAt - call.now + call.grace))
 end

@@ -54,7 +54,7 @@ function reservation.look(job)
     local op = job.ops[index]
     local entry = look(job, op, key)
     if entry.by then
-      error({ require('status').ENDED, { by = entry.by, memo = entry.memo } })
+      error({ require('status').ENDED, { by = entry.by, memo = entry.memo, uncollected = entry.uncollected } })
     elseif entry.hold or entry.isKnown and call.now < entry.lapsesAt then
       state = 'open'
     elseif entry.isKnown then

@@ -23,6 +23,15 @@ local function canGive(opened, entries)
   return true
 end
 
+-- A follower's step may be made by a copy of the call, or its reply lost, so its notes keep what the answer needs.
+local function listUncollected(opened)
+  local amounts, any = {}, false
+  for index, cell in ipairs(opened) do
+    amounts[index], any = string.format('%d', cell.uncollected or 0), any or cell.uncollected
+  end
+  return any and table.concat(amounts, ',')
+end
+
 return function(job)
   if job.yields and redis.call('EXISTS', KEYS[job.key + job.keysEach - (job.recordTtl and 2 or 1)]) == 1 then
     return require('status').BUSY
@@ -54,8 +63,11 @@ return function(job)
     if op.rule.signed and cost > moved and cost > 0 then
       cell.uncollected = cost - moved
     end
-    entry.by = refused and 'lapse' or 'settle'
-    reservation.note(cell, entry)
+  end
+  local uncollected = job.role == 'follower' and listUncollected(opened) or nil
+  for index, entry in ipairs(entries) do
+    entry.by, entry.uncollected = refused and 'lapse' or 'settle', uncollected
+    reservation.note(opened[index], entry)
   end
   if refused then
     return require('status').ENDED, nil, { by = 'lapse' }

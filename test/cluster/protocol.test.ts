@@ -285,6 +285,21 @@ test('copies of a keyed purchase wait for each other, however long the timeout',
   expect([admitted(decisions), await figures()]).toEqual([6, [7, 4]]);
 });
 
+test('a settlement says what was uncollected, though its copy made that step', async () => {
+  const { limiter, stock, sku, other } = await shop({ timeout: '10s' }, { hold: '1m' });
+  await Promise.all([sku, other].map((key) => stock.set(key, 5)));
+  const { reservationId } = await limiter.reserve([sku, other].map((key) => ({ counter: stock, key })));
+  const submit = Batcher.prototype.submit;
+  let copy = null;
+  jest.spyOn(Batcher.prototype, 'submit').mockImplementation(function (job, slot) {
+    if (copy || job.role !== 'follower') return submit.call(this, job, slot);
+    copy = Promise.resolve().then(() => limiter.settle(reservationId, [2, 9]));
+    return copy.then(() => submit.call(this, job, slot));
+  });
+  expect(await limiter.settle(reservationId, [2, 9])).toEqual({ status: 'settled', uncollected: [0, 4] });
+  expect([await copy, await stock.get(other)]).toEqual([{ status: 'closed' }, 0]);
+});
+
 describe('amendments of one cart across slots', () => {
   async function cart(options = {}) {
     const { limiter, stock, sku, other } = await shop(options, { hold: '1m' });

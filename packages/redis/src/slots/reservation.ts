@@ -6,6 +6,7 @@ import {
   type AmendJob,
   type CloseJob,
   digest,
+  emptyTally,
   type IdempotencyRecord,
   newTicket,
   type Operation,
@@ -52,6 +53,17 @@ function ruledBy(job: CloseJob, { by, memo = '{}' }: NonNullable<Outcome['ending
   return by === 'lapse' ? { ...job, verb: 'settle', late: 'refuse' } : { ...job, verb: by, operations, late, cover };
 }
 
+/** A step that was made before has no tallies, but its note says what a counter could not give. */
+function asFirstMade({ operations }: CloseJob, outcome: Outcome): Outcome {
+  const amounts = outcome.ending?.uncollected?.split(',');
+  if (!amounts) return outcome;
+  const tallies = operations.map((operation, index) => {
+    const at = operation.chargedAt ?? 0;
+    return { ...emptyTally(operation, operation.policy.periodAt(at), at), uncollected: Number(amounts[index]) };
+  });
+  return { ...outcome, tallies };
+}
+
 /** Runs every step but the leader's. */
 async function follow(job: CloseJob, leader: number, slots: Slots): Promise<Outcome[]> {
   const steps = split(job, slots).filter((_, index) => index !== leader);
@@ -62,7 +74,7 @@ async function follow(job: CloseJob, leader: number, slots: Slots): Promise<Outc
     finished.catch((error: unknown) => ({ error })),
     job.deadline ?? 0,
   );
-  if (Array.isArray(outcomes)) return outcomes;
+  if (Array.isArray(outcomes)) return outcomes.map((outcome, index) => asFirstMade(steps[index] as CloseJob, outcome));
   throw outcomes?.error ?? unfinished();
 }
 
