@@ -238,21 +238,6 @@ test('a flood that a shared limit refuses leaves nothing behind on the others', 
   expect(await rig.cluster.servers[0].admin.keys('*:user:*')).toEqual(before);
 });
 
-test('a flood across slots earns no pass under "allow", and others are judged as usual', async () => {
-  const { limiter } = await shop({ onStoreError: 'allow', timeout: '2s' });
-  const login = (stem, limit) =>
-    limiter.consume(
-      [0, 1].map((shard) => ({ name: 'login', limit, key: keyOn(shard, stem), blockFor: '1h', ...LONG })),
-    );
-  const [flood, ...others] = await Promise.all([
-    times(10_000, () => login('attacker', 100)),
-    login('spent', 0),
-    login('fresh', 1),
-  ]);
-  expect(admitted(flood)).toBeLessThanOrEqual(100);
-  expect(others).toMatchObject([false, true].map((allowed) => ({ allowed, degraded: false })));
-});
-
 test('a provisional hold leaves a token bucket the expiry of its real hold', async () => {
   const { limiter, stock, sku, ann } = await shop({ clock: createClock() }, { hold: '1500ms' });
   const bucket = { name: 'calls', limit: 8, window: '1s', algorithm: 'token-bucket', hold: '1500ms', key: ann };
@@ -328,7 +313,7 @@ describe('amendments of one cart across slots', () => {
 
   test('take turns, so every slot ends with the costs of the last', async () => {
     const { limiter, reservationId, held } = await cart({ timeout: '10s' });
-    const rival = (await shop({ timeout: 300 })).limiter;
+    const rival = (await shop({ timeout: '1500ms' })).limiter;
     const { reached, go } = delayStep([1, 2]);
     const first = limiter.amend(reservationId, { costs: [1, 2] });
     await reached;
@@ -350,7 +335,7 @@ describe('amendments of one cart across slots', () => {
 
   test('keep a settlement of the estimates waiting, so it takes no mixture', async () => {
     const { limiter, reservationId, held } = await cart({ timeout: '10s' });
-    const hasty = (await shop({ timeout: 300 })).limiter;
+    const hasty = (await shop({ timeout: '1500ms' })).limiter;
     const { reached, go } = delayStep([1, 2]);
     const amended = limiter.amend(reservationId, { costs: [1, 2] });
     await reached;

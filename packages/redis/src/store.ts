@@ -19,6 +19,7 @@ import { AcrossSlots } from './slots/across-slots.js';
 import { Finisher } from './slots/finisher.js';
 import { Voids } from './slots/voids.js';
 import { Topology } from './topology/topology.js';
+import type { Health } from './transport/health.js';
 
 /** Counts in Redis. */
 export class RedisStore implements Store {
@@ -46,7 +47,10 @@ export class RedisStore implements Store {
     const finisher = new Finisher(context, submit);
     this.#finisher = finisher;
     this.#voids = new Voids(finisher);
-    this.#across = new AcrossSlots({ context, finisher, submit, slotOf: this.#topology.slotOf }, this.#voids);
+    const { slotOf } = this.#topology;
+    const healthOf = ({ operations }: Job): Health[] =>
+      operations.map(({ tag }) => this.#batcherFor(slotOf(tag)).server.health);
+    this.#across = new AcrossSlots({ context, finisher, submit, slotOf, healthOf }, this.#voids);
   }
 
   apply(job: Job): Promise<Outcome> {

@@ -18,6 +18,9 @@ export interface Parcel {
   finishing: boolean;
 }
 
+/** A key with more jobs waiting than this is flooded, and the rest of its jobs wait apart. */
+export const JOBS_PER_KEY: number = 32;
+
 /** What a flood is told by. It takes in every key, or one user's flood would be that of all who share a second limit. */
 export function ownersOf(job: Job): string {
   const first = tagOf(job);

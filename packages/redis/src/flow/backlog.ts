@@ -1,9 +1,7 @@
 import { Cache } from '@tallygate/core';
 import type { Call } from '../batching/call.js';
+import { JOBS_PER_KEY } from '../batching/parcel.js';
 import { Queue } from './queue.js';
-
-/** A key with more jobs waiting than this is flooded, and the rest of its jobs wait apart. */
-const JOBS_PER_KEY: number = 32;
 
 class Flood extends Queue<Call> {
   /** Some of its jobs are in a batch that has not become a call yet. */

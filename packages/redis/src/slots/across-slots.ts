@@ -24,7 +24,7 @@ export class AcrossSlots {
     this.#slots = slots;
     this.#voids = voids;
     this.#inTurn = new InTurn(slots);
-    this.#admission = new Admission(slots.context);
+    this.#admission = new Admission(slots);
   }
 
   get idle(): boolean {

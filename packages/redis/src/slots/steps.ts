@@ -2,6 +2,7 @@ import type { Job, Operation, Outcome, Tally, TallygateError } from '@tallygate/
 import type { Slot } from '../clients/adapter.js';
 import type { Context } from '../context.js';
 import { unavailable } from '../failures.js';
+import type { Health } from '../transport/health.js';
 import type { Finisher } from './finisher.js';
 
 /** What the work across slots needs of the store. */
@@ -9,6 +10,8 @@ export interface Slots {
   readonly context: Context;
   readonly finisher: Finisher;
   slotOf(tag: string): Slot;
+  /** Of the server of each operation. */
+  healthOf(job: Job): Health[];
   /** Sends a job whose keys are in one slot. */
   submit(job: Job): Promise<Outcome>;
 }

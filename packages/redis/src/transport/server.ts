@@ -16,10 +16,10 @@ import { Stagger } from './stagger.js';
 /** Takes each call for one Redis server through its wait, its attempts and its end, which comes by its deadline. */
 export class Server implements FlowOwner, SenderOwner {
   readonly flow: Flow;
+  readonly health: Health;
   readonly #context: Context;
   readonly #topology: Topology;
   readonly #clock: ServerClock = new ServerClock();
-  readonly #health: Health;
   readonly #deadlines: Deadlines<Call>;
   readonly #departures: Departures;
   readonly #sender: Sender;
@@ -32,12 +32,12 @@ export class Server implements FlowOwner, SenderOwner {
     this.#context = context;
     this.#topology = topology;
     this.flow = new Flow(context, this);
-    this.#health = new Health(context);
+    this.health = new Health(context);
     this.#deadlines = new Deadlines(context.timers, (call) => this.#expire(call));
     this.#departures = new Departures(context, this.#deadlines);
     this.#sender = new Sender(context, this.#clock, this);
     this.#stagger = new Stagger(context.timers);
-    this.#probe = new Probe(context, topology, this.#health, this.flow, {
+    this.#probe = new Probe(context, topology, this.health, this.flow, {
       clock: this.#clock,
       heard: (time, sentAt, now) => this.heard(undefined, time, sentAt, now),
       refused: (error) => this.#refuseWaiting(error),
@@ -54,7 +54,7 @@ export class Server implements FlowOwner, SenderOwner {
     const now = call.madeAt;
     this.#probe.route = call;
     this.#deadlines.add(call);
-    if (this.#health.down) {
+    if (this.health.down) {
       this.#fail(call, unavailable('Redis has stopped answering', this.#cause(call)));
       return;
     }
@@ -87,9 +87,9 @@ export class Server implements FlowOwner, SenderOwner {
   shed(call: Call): void {
     const { backlog } = this.flow;
     const errorFor = (flood: boolean): TallygateError =>
-      this.#overload.errorFor(flood && !this.#health.silent, call.firstSentAt !== undefined);
+      this.#overload.errorFor(flood && !this.health.silent, call.firstSentAt !== undefined);
     const error = errorFor(call.lane === 'flood');
-    this.#health.warnOfOverload(error, this.#context.timers.now());
+    this.health.warnOfOverload(error, this.#context.timers.now());
     // The first jobs of a flood were gathered with others, before it was one.
     const mixed = call.lane === 'ordinary' && backlog.hadFloods;
     const errors = mixed ? call.owners().map((owners) => errorFor(backlog.hadFlood(owners))) : [];
@@ -106,7 +106,7 @@ export class Server implements FlowOwner, SenderOwner {
     flow.pace.timed(now - sentAt);
     if (this.#topology.hasSlots) flow.markOvertaken(sentAt);
     this.#clock.learn(time, sentAt, now);
-    this.#health.heard(now);
+    this.health.heard(now);
     if (time !== 0) return;
     this.#context.events.warnOnce({
       code: 'TIME_FORBIDDEN',
@@ -115,7 +115,7 @@ export class Server implements FlowOwner, SenderOwner {
   }
 
   answered(call: Call, reply: Reply, now: number): void {
-    if (call.writes && !this.flow.stuck.any) this.#health.wrote();
+    if (call.writes && !this.flow.stuck.any) this.health.wrote();
     this.#deadlines.delete(call);
     this.flow.answered(call, now);
     if (call.full) this.#stagger.run(() => call.succeed(reply));
@@ -123,7 +123,7 @@ export class Server implements FlowOwner, SenderOwner {
   }
 
   failed(call: Call, error: unknown, final: boolean): void {
-    this.#health.lastError = error;
+    this.health.lastError = error;
     if (!call.open) return;
     if (isCrossSlot(error)) this.#topology.learnSlots();
     // The name in the URL may lead to the new primary by now.
@@ -135,7 +135,7 @@ export class Server implements FlowOwner, SenderOwner {
 
   /** Starts the waiting calls that there is room for. Those of a silent server stay, where a timeout can drop them. */
   attemptEnded(now: number): void {
-    if (this.flow.backlog.load === 0 || this.#draining || !this.ready || this.#health.silent) return;
+    if (this.flow.backlog.load === 0 || this.#draining || !this.ready || this.health.silent) return;
     this.#draining = true;
     for (let call = this.flow.next(now); call; call = this.ready ? this.flow.next(now) : undefined) {
       this.#start(call, this.#context.timers.now());
@@ -150,7 +150,7 @@ export class Server implements FlowOwner, SenderOwner {
 
   #regroup(call: Call): void {
     this.#end(call);
-    call.regroup((error) => this.#health.warnOfOutage(error));
+    call.regroup((error) => this.health.warnOfOutage(error));
   }
 
   #refuseWaiting(cause: unknown): void {
@@ -161,20 +161,21 @@ export class Server implements FlowOwner, SenderOwner {
   #expire(call: Call): void {
     const { timeoutMs, timers } = this.#context;
     const now = timers.now();
-    const answering = this.#health.isAnswering(now);
+    const answering = this.health.isAnswering(now);
     const { backlog } = this.flow;
     const crowdedOut =
       call.lane === 'flood' || backlog.load > 0 || call.owners().some((each) => backlog.hadFlood(each));
     if (answering && this.ready && crowdedOut && !this.flow.stuck.has(call.slot)) this.shed(call);
     else {
       const error = unavailable(`Redis did not answer within ${timeoutMs} ms`, this.#cause(call));
-      this.#health.warnOfOutage(error);
+      this.health.warnOfOutage(error);
       this.#end(call);
       call.fail(error);
     }
-    if (answering) this.attemptEnded(now);
+    // A step across slots may leave with its time all but gone, and then says nothing of the server.
+    if (answering || (call.sharesDeadline && call.deadline - call.leftAt < timeoutMs / 8)) this.attemptEnded(now);
     else {
-      this.#health.timedOut(call.deadline, now);
+      this.health.timedOut(call.deadline, now);
       this.#probe.start();
     }
   }
@@ -182,11 +183,11 @@ export class Server implements FlowOwner, SenderOwner {
   #cause(call: Call): unknown {
     const { client } = this.#context;
     const unsurveyed = this.#topology.known ? undefined : this.#topology.lastError;
-    return client.connectionError?.() ?? call.lastError ?? this.#health.lastError ?? unsurveyed;
+    return client.connectionError?.() ?? call.lastError ?? this.health.lastError ?? unsurveyed;
   }
 
   #fail(call: Call, error: TallygateError): void {
-    this.#health.warnOfOutage(error);
+    this.health.warnOfOutage(error);
     this.#end(call);
     call.failSoon(error);
   }
