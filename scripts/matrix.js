@@ -1,6 +1,6 @@
 // Runs the tests that depend on the server on every supported one, then every client on Cluster and Sentinel,
 // a rolling deploy, a proxy, the store suite on every topology, the HTTP suite on Cluster,
-// and the alerts and the dashboard on Prometheus.
+// the alerts and the dashboard on Prometheus, and installs of the package from a tarball and from git.
 //
 //   npm run test:matrix                        all of it
 //   npm run test:matrix -- redis-server=6.2    one server, and no topologies

@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import { cpSync, readdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
+import { compile, copySource, install, lend, limitsBy, ROOT, run, tool, useFolders } from '../consumers/projects';
 import { clientOf, launch } from '../examples/apps';
 import { inTurn, useRedis } from '../support/stores';
-import { compile, copySource, install, lend, limitsBy, ROOT, run, tool, useFolders } from './projects';
 
 jest.setTimeout(300_000);
 
@@ -80,13 +80,13 @@ test('attw finds nothing', async () => {
 });
 
 describe('with only its own framework installed, strict TypeScript needs no cast', () => {
-  /** Compiles one of programs/ as ESM and as CommonJS, and returns the two files. */
+  /** Compiles one of consumers/programs as ESM and as CommonJS, and returns the two files. */
   async function build(name, packages, options = {}) {
     const own = folder();
     cpSync(join(project, 'node_modules'), join(own, 'node_modules'), { recursive: true });
     lend(own, ['@types/node', ...packages]);
     const files = [`${name}.mts`, `${name}.cts`];
-    for (const file of files) cpSync(join(__dirname, `programs/${name}.ts`), join(own, file));
+    for (const file of files) cpSync(join(__dirname, `../consumers/programs/${name}.ts`), join(own, file));
     await compile(own, files, options);
     return files.map((file) => join(own, file.replace(/ts$/, 'js')));
   }

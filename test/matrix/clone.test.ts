@@ -1,10 +1,10 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { pathToFileURL } from 'node:url';
+import { copySource, install, limitsBy, run, USER_ENV, useFolders } from '../consumers/projects';
 import { clientOf, statuses } from '../examples/apps';
 import { freePort } from '../support/redis';
 import { inTurn, useRedis } from '../support/stores';
-import { copySource, install, limitsBy, run, USER_ENV, useFolders } from './projects';
 
 jest.setTimeout(300_000);
 
