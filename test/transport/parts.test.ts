@@ -1,3 +1,4 @@
+import { unavailable } from '../../packages/redis/src/failures';
 import { ServerClock } from '../../packages/redis/src/transport/clock';
 import { Deadlines } from '../../packages/redis/src/transport/deadlines';
 import { ManualTimers } from '../support/timers';
@@ -56,4 +57,9 @@ describe("the estimate of a server's clock", () => {
     clock.learn(50_100 + jump, 100, 100);
     expect(clock.at(100)).toBe(50_100 + jump);
   });
+});
+
+test('a Cluster client that is redirected to a dead shard is not told to be a Cluster client', () => {
+  const cause = new Error('Too many Cluster redirections. Last error: ReplyError: MOVED 866 127.0.0.1:7001');
+  expect(unavailable('Redis did not answer', cause).message).toContain('check that its shards are up');
 });

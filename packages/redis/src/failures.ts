@@ -12,6 +12,7 @@ const ADVICE: readonly (readonly [RegExp, string])[] = [
   [/\bBUSY\b/, 'Redis is held by a long script (BUSY): end it with SCRIPT KILL'],
   [/\bTRYAGAIN\b/, 'the Cluster is still moving this slot (TRYAGAIN)'],
   [/The client is closed|Connection is closed/, 'the client that was given is not connected: call its connect()'],
+  [/Too many Cluster redirections/, 'no node of the Cluster answers for this slot: check that its shards are up'],
   [/\bMOVED\b/, 'Redis is a Cluster: give a Cluster client'],
   [/unknown (redis )?command/i, 'Redis lacks a command that the limiter needs: see docs/redis.md'],
 ];

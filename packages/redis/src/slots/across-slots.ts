@@ -4,6 +4,7 @@ import { Admission } from './admission.js';
 import { amendAcross } from './amend.js';
 import { chargeAcross } from './charge.js';
 import { createAcross } from './create.js';
+import { Floods } from './floods.js';
 import { InTurn } from './in-turn.js';
 import { closeAcross } from './reservation.js';
 import { finishAll, inParallel, type Slots, talliesOf, unfinished } from './steps.js';
@@ -18,13 +19,15 @@ export class AcrossSlots {
   readonly #voids: Voids;
   readonly #inTurn: InTurn;
   readonly #admission: Admission;
+  readonly #floods: Floods;
   #jobs: number = 0;
 
   constructor(slots: Slots, voids: Voids) {
     this.#slots = slots;
     this.#voids = voids;
     this.#inTurn = new InTurn(slots);
-    this.#admission = new Admission(slots);
+    this.#admission = new Admission(slots.context);
+    this.#floods = new Floods(slots);
   }
 
   get idle(): boolean {
@@ -48,7 +51,7 @@ export class AcrossSlots {
     switch (job.verb) {
       case 'charge':
       case 'refuse':
-        return InTurn.serves(job) ? this.#inTurn.charge(job) : this.#charge(job);
+        return this.#floods.watch(job, (flooded) => this.#charge(job, flooded));
       case 'refund':
         return this.#refund(job);
       case 'settle':
@@ -64,8 +67,9 @@ export class AcrossSlots {
     }
   }
 
-  #charge(job: SpendJob): Promise<Outcome> {
-    return this.#admission.run(job, () => {
+  #charge(job: SpendJob, flooded: boolean): Promise<Outcome> {
+    if (InTurn.serves(job)) return this.#inTurn.charge(job);
+    return this.#admission.run(job, flooded, () => {
       const deadline = Math.min(job.deadline ?? 0, this.#slots.context.timers.now() + LONGEST_DECISION_MS);
       return chargeAcross({ ...job, deadline }, this.#slots, this.#voids);
     });

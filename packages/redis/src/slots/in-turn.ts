@@ -1,5 +1,5 @@
 import { Cache, type Job, newTicket, type Operation, type Outcome, type SpendJob } from '@tallygate/core';
-import { afterUndo, finishAll, type Slots, split, talliesOf } from './steps.js';
+import { afterUndo, finishAll, idOf, type Slots, split, talliesOf } from './steps.js';
 
 /**
  * Limits alone, with no hold, lock-out or idempotency key, are charged slot by slot and refunded if a later slot refuses.
@@ -23,7 +23,7 @@ export class InTurn {
   async charge(job: SpendJob): Promise<Outcome> {
     const steps = split(job, this.#slots);
     if (this.#refusing.size > 0)
-      steps.sort((a, b) => Number(this.#refusing.has(idOf(b))) - Number(this.#refusing.has(idOf(a))));
+      steps.sort((a, b) => Number(this.#refusing.has(firstOf(b))) - Number(this.#refusing.has(firstOf(a))));
     const charged: Outcome[] = [];
     for (const step of steps) {
       let outcome: Outcome;
@@ -34,12 +34,12 @@ export class InTurn {
         throw error;
       }
       if (outcome.status !== 'ok') {
-        this.#refusing.keep(idOf(step), true);
+        this.#refusing.keep(firstOf(step), true);
         const rest = steps.slice(charged.length + 1).map((later) => this.#slots.submit({ ...later, verb: 'peek' }));
         const others = await Promise.all([this.#undo(job, charged), ...rest]);
         return { status: 'refused', tallies: talliesOf(job.operations, [outcome, ...others]) };
       }
-      if (this.#refusing.size > 0) this.#refusing.delete(idOf(step));
+      if (this.#refusing.size > 0) this.#refusing.delete(firstOf(step));
       charged.push(outcome);
     }
     return { status: 'ok', tallies: talliesOf(job.operations, charged) };
@@ -64,6 +64,6 @@ export class InTurn {
   }
 }
 
-function idOf({ operations: [first] }: Job): string {
-  return `${first?.tag}${first?.member}${first?.policy.path}`;
+function firstOf({ operations }: Job): string {
+  return idOf(operations[0] as Operation);
 }

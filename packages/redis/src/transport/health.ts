@@ -55,7 +55,7 @@ export class Health {
     this.#warnedOfOutage = true;
   }
 
-  warnOfOverload({ message }: TallygateError, now: number): void {
+  warnOfOverload({ message }: Error, now: number): void {
     if (now - this.#warnedOfOverloadAt < OVERLOAD_WARNING_EVERY_MS) return;
     this.#warnedOfOverloadAt = now;
     this.#context.events.warn({ code: 'STORE_OVERLOADED', message });

@@ -13,6 +13,9 @@ import { Probe } from './probe.js';
 import { Sender, type SenderOwner } from './sender.js';
 import { Stagger } from './stagger.js';
 
+/** Time enough for any server to answer in, however long `timeout` is. */
+const AMPLE_MS: number = 1000;
+
 /** Takes each call for one Redis server through its wait, its attempts and its end, which comes by its deadline. */
 export class Server implements FlowOwner, SenderOwner {
   readonly flow: Flow;
@@ -162,18 +165,19 @@ export class Server implements FlowOwner, SenderOwner {
     const { timeoutMs, timers } = this.#context;
     const now = timers.now();
     const answering = this.health.isAnswering(now);
+    // A step across slots may leave with its time all but gone, and then says nothing of the server.
+    const leftLate = call.sharesDeadline && call.deadline - call.leftAt < Math.min(timeoutMs / 8, AMPLE_MS);
     const { backlog } = this.flow;
     const crowdedOut =
       call.lane === 'flood' || backlog.load > 0 || call.owners().some((each) => backlog.hadFlood(each));
     if (answering && this.ready && crowdedOut && !this.flow.stuck.has(call.slot)) this.shed(call);
     else {
       const error = unavailable(`Redis did not answer within ${timeoutMs} ms`, this.#cause(call));
-      this.health.warnOfOutage(error);
+      if (!leftLate) this.health.warnOfOutage(error);
       this.#end(call);
       call.fail(error);
     }
-    // A step across slots may leave with its time all but gone, and then says nothing of the server.
-    if (answering || (call.sharesDeadline && call.deadline - call.leftAt < timeoutMs / 8)) this.attemptEnded(now);
+    if (answering || leftLate) this.attemptEnded(now);
     else {
       this.health.timedOut(call.deadline, now);
       this.#probe.start();
