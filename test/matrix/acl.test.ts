@@ -5,7 +5,7 @@ import { documentedAcl, LOGIN } from '../support/acl';
 import { CLIENTS } from '../support/clients';
 import { useRig } from '../support/faults';
 import { seeded } from '../support/property';
-import { createClock, linesOf, stored } from '../support/stores';
+import { createClock, linesOf, storedUsage } from '../support/stores';
 
 const rig = useRig();
 const [setUser, forIoRedis, , forJournals] = documentedAcl();
@@ -68,7 +68,7 @@ test('a journalled call changes nothing until the line for journals is given', a
   const points = limiter.counter({ name: 'points', retain: '1d', journal: true });
   await limiter.counter({ name: 'points' }).set('ann', 9);
   await limiter.consume({ ...booked, journal: false });
-  const before = await stored(server.admin);
+  const before = await storedUsage(server.admin);
 
   const charge = () => limiter.consume([plain, booked], { idempotencyKey: 'order' });
   expect(await charge()).toMatchObject({ allowed: false, reason: 'store-error' });
@@ -82,7 +82,7 @@ test('a journalled call changes nothing until the line for journals is given', a
   ]) {
     await expect(call()).rejects.toMatchObject({ name: 'TallygateError' });
   }
-  expect(await stored(server.admin)).toEqual(before);
+  expect(await storedUsage(server.admin)).toEqual(before);
   expect(await limiter.consume(plain)).toMatchObject({ allowed: true, degraded: false });
 
   await server.admin.acl(...forJournals);
