@@ -78,9 +78,12 @@ export {
   checkDistinct,
   checkLimitCount,
   createOperation,
+  keyOf,
   newCostOf,
   type Operation,
   parseCost,
+  sharesUsage,
+  valueIdOf,
 } from './jobs/operation.js';
 export type { ClosedBy, JournalLine, JournalVerb, Outcome, Replay, Status, StoredLine } from './jobs/outcome.js';
 export { type Mark, type Period, Policy, parseName } from './jobs/policy.js';

@@ -7,6 +7,7 @@ import {
   mapAll,
   type Operation,
   parseLabel,
+  sharesUsage,
   TallygateError,
   type Warning,
 } from '@tallygate/core';
@@ -17,7 +18,7 @@ import { sharedKeyOf } from './identity.js';
 import type { GuardOptions } from './options.js';
 import { HUNG_UP, MISMATCHED } from './problems.js';
 import type { RequestReader } from './reader.js';
-import { type Call, type Check, type RequestState, sharesUsage, stateOf } from './request-state.js';
+import { type Call, type Check, type RequestState, stateOf } from './request-state.js';
 import { headersOf, PASS, problemFor, type Verdict } from './verdict.js';
 import { SetUpWatch } from './warnings/watch.js';
 

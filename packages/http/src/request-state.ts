@@ -58,8 +58,3 @@ export function stateOf(request: object): RequestState {
 export function shareState(request: object, alias: object): void {
   (alias as Holder)[STATE] = stateOf(request);
 }
-
-/** Whether two operations on one limiter count in the same stored value. */
-export function sharesUsage(a: Operation, b: Operation): boolean {
-  return a.policy.path === b.policy.path && a.tag === b.tag && a.member === b.member;
-}

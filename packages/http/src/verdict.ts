@@ -1,9 +1,9 @@
 /** Turns a decision into what the server should do about it. */
-import type { Decision, LimitStatus, Tally } from '@tallygate/core';
+import { type Decision, type LimitStatus, sharesUsage, type Tally } from '@tallygate/core';
 import type { FollowUp } from './follow-up.js';
 import { type AdvertisedLimit, type HeaderField, type HeaderFormat, headersFor, seconds } from './headers.js';
 import { type Problem, problemOf, REPLAYED } from './problems.js';
-import { type Check, sharesUsage } from './request-state.js';
+import type { Check } from './request-state.js';
 
 /** What a guard says about a request. */
 export interface Verdict {

@@ -1,7 +1,7 @@
 /** Reads back the keys that keys.ts builds. */
 
 import { Cache } from '../base/cache.js';
-import { digest, encodeKey, escapeText } from '../input/key.js';
+import { digest, encodeKey, escapeText, type Key } from '../input/key.js';
 import { parseWindow, type Window } from '../input/window.js';
 import {
   attemptKey,
@@ -74,6 +74,11 @@ export function decodeKey(id: string): DecodedKey {
     part === '(' ? '[' : part === ')' ? ']' : JSON.stringify(unescapeText(part)),
   );
   return JSON.parse(json) as DecodedKey;
+}
+
+/** The key as callers get it back: a number as its digits, and a key of over 128 bytes as its digest. */
+export function keyFrom(id: string): Key {
+  return isDigest(id) ? id : (decodeKey(id) as Key);
 }
 
 function isId(id: string): boolean {

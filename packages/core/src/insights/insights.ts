@@ -2,10 +2,9 @@
 import { clearTimeout, setTimeout } from 'node:timers';
 import { messageOf, type Warning } from '../base/errors.js';
 import { MINUTE, SECOND } from '../input/duration.js';
-import type { Operation } from '../jobs/operation.js';
+import { keyOf, type Operation } from '../jobs/operation.js';
 import type { Definition, InsightStore } from '../jobs/shared-stores.js';
 import type { Tally } from '../jobs/tally.js';
-import { keyOf } from '../local/changes.js';
 import { definitionFor, mergeDefinitions } from './definition.js';
 import { HeavyHitters } from './heavy-hitters.js';
 

@@ -66,6 +66,21 @@ export function createOperation(
   };
 }
 
+/** The encoded key, whatever the partition. */
+export function keyOf({ tag, member }: Pick<Operation, 'tag' | 'member'>): string {
+  return member === '' ? tag : member.slice(1);
+}
+
+/** Whether two operations count in the same stored value. */
+export function sharesUsage(a: Operation, b: Operation): boolean {
+  return a.policy.path === b.policy.path && a.tag === b.tag && a.member === b.member;
+}
+
+/** The same for two operations that share usage. Stored idempotency records and turns are named after it. */
+export function valueIdOf({ tag, member, policy }: Operation): string {
+  return `${tag}${member}${policy.path}`;
+}
+
 /** The cost that a job puts in the place of an operation's estimate, if any. A slot leaves nothing behind. */
 export function newCostOf({ policy, actual }: Operation, verb: string): number | undefined {
   return policy.algorithm.isSlot && verb !== 'amend' ? 0 : actual;
@@ -83,10 +98,11 @@ export function checkLimitCount(limits: unknown): void {
 /** Two operations on one stored value would each be checked as if the other were not there. */
 export function checkDistinct(operations: readonly Operation[]): void {
   for (let later = 1; later < operations.length; later++) {
-    const { policy, tag, member } = operations[later] as Operation;
+    const operation = operations[later] as Operation;
+    const { policy } = operation;
     for (let earlier = 0; earlier < later; earlier++) {
       const other = operations[earlier] as Operation;
-      if (other.policy.path !== policy.path || other.tag !== tag || other.member !== member) continue;
+      if (!sharesUsage(other, operation)) continue;
       const stock = policy.algorithm.isStock && other.policy.algorithm.isStock;
       throw stock
         ? invalid('counter', policy.name, 'is given twice with one key: give it once, with the sum of the costs')

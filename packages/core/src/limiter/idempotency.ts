@@ -1,11 +1,11 @@
 import { TallygateError } from '../base/errors.js';
 import { digest, encodeKey } from '../input/key.js';
 import type { IdempotencyRecord } from '../jobs/job.js';
-import type { Operation } from '../jobs/operation.js';
+import { type Operation, valueIdOf } from '../jobs/operation.js';
 
 /** Tells an entry from the others of its decision, whatever its cost. Stock sorts first. */
-export function identityOf({ policy, tag, member }: Operation): string {
-  return `${policy.algorithm.isStock ? 0 : 1}${tag}${member}${policy.path}`;
+export function identityOf(operation: Operation): string {
+  return `${operation.policy.algorithm.isStock ? 0 : 1}${valueIdOf(operation)}`;
 }
 
 /**

@@ -7,13 +7,13 @@ import { randomBytes } from 'node:crypto';
 import { ALGORITHMS } from '../algorithms/index.js';
 import { invalid } from '../base/errors.js';
 import { parseLabel, parseMarks } from '../definitions/books.js';
-import { decodeKey, isDigest } from '../format/parse.js';
+import { keyFrom } from '../format/parse.js';
 import { LONGEST } from '../input/duration.js';
-import { digest, type Key } from '../input/key.js';
+import { digest } from '../input/key.js';
 import { bound, MAX, wholeNumber } from '../input/values.js';
 import { parseWindow } from '../input/window.js';
 import type { IdempotencyRecord, Revival } from '../jobs/job.js';
-import { checkLimitCount, type Operation } from '../jobs/operation.js';
+import { checkLimitCount, keyOf, type Operation } from '../jobs/operation.js';
 import { Policy, parseName } from '../jobs/policy.js';
 
 export interface Reservation {
@@ -61,12 +61,6 @@ function ownerText(text: unknown): string {
   throw new Error('not an encoded key');
 }
 
-/** A number comes back as its digits, and a key of over 128 bytes as its digest. */
-function keyOf({ tag, member }: Pick<Operation, 'tag' | 'member'>): Key {
-  const id = member ? member.slice(1) : tag;
-  return isDigest(id) ? id : (decodeKey(id) as Key);
-}
-
 function unpack(packed: unknown[], chargedAt: number): Operation {
   const [kind, name, window, tag, cost, limit, lower, holdMs, more] = packed;
   const {
@@ -101,7 +95,7 @@ function unpack(packed: unknown[], chargedAt: number): Operation {
   const owner = { tag: ownerText(tag || undefined), member: ownerText(member) };
   return {
     policy,
-    key: keyOf(owner),
+    key: keyFrom(keyOf(owner)),
     ...owner,
     settleWithinMs: settleWithinMs === undefined ? undefined : wholeNumber('settleWithin', settleWithinMs, 1, LONGEST),
     cost: wholeNumber('cost', cost, 0, MAX),

@@ -1,5 +1,5 @@
 import type { Job } from '../jobs/job.js';
-import type { Operation } from '../jobs/operation.js';
+import { keyOf, type Operation, valueIdOf } from '../jobs/operation.js';
 
 /** Says which stored values a change may have reached. */
 export interface Change {
@@ -11,16 +11,6 @@ export interface Change {
 
 /** Past this many, the notes give way to one that says that anything may have changed. */
 const MAX_NOTES: number = 10_000;
-
-/** The same for two operations that count in one stored value. */
-export function valueIdOf({ tag, member, policy }: Operation): string {
-  return `${tag}${member}${policy.path}`;
-}
-
-/** The encoded key, whatever the partition. */
-export function keyOf({ tag, member }: Operation): string {
-  return member === '' ? tag : member.slice(1);
-}
 
 /** The operations of `job` that may leave more room than they found. A verb that is not named here is taken to. */
 export function roomMakers({ verb, operations }: Job): readonly Operation[] {

@@ -1,9 +1,8 @@
 // Not the global ones, which a test may fake: running all of its timers would never end.
 import { clearInterval, setInterval } from 'node:timers';
 import { SECOND } from '../input/duration.js';
-import type { Operation } from '../jobs/operation.js';
+import { keyOf, type Operation } from '../jobs/operation.js';
 import type { Backend } from './backend.js';
-import { keyOf } from './changes.js';
 import { Lease, SWEEPS_PER_SECOND } from './lease.js';
 
 export function isLeased({ policy, bannedUntil }: Operation): boolean {

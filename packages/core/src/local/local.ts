@@ -1,8 +1,9 @@
 import { type Eventually, isPending } from '../base/eventually.js';
 import type { Job } from '../jobs/job.js';
+import { valueIdOf } from '../jobs/operation.js';
 import type { Outcome } from '../jobs/outcome.js';
 import type { Backend } from './backend.js';
-import { type Change, Changes, roomMakers, valueIdOf } from './changes.js';
+import { type Change, Changes, roomMakers } from './changes.js';
 import { chargeLeased, peekLeased } from './leased-jobs.js';
 import { isLeased, Leases } from './leases.js';
 import { isCacheable, RefusalCache } from './refusal-cache.js';

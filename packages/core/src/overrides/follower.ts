@@ -1,8 +1,7 @@
 import { performance } from 'node:perf_hooks';
 import type { Eventually } from '../base/eventually.js';
-import type { Operation } from '../jobs/operation.js';
+import { keyOf, type Operation } from '../jobs/operation.js';
 import type { Cursor, OverrideRecord, OverrideStore, Scope, Snapshot } from '../jobs/shared-stores.js';
-import { keyOf } from '../local/changes.js';
 import { Holding } from './holding.js';
 import type { OverrideTable } from './table.js';
 

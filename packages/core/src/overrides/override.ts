@@ -2,7 +2,7 @@
 
 import { invalid, TallygateError } from '../base/errors.js';
 import { parseAllowance } from '../definitions/parse-limit.js';
-import { decodeKey, isDigest } from '../format/parse.js';
+import { isDigest, keyFrom } from '../format/parse.js';
 import { type Duration, parseDuration } from '../input/duration.js';
 import { encodeKey, type Key } from '../input/key.js';
 import { type Amount, checkFields, isAbsent } from '../input/values.js';
@@ -78,7 +78,7 @@ export function parseOverride(options: OverrideOptions): NonNullable<OverrideCha
 
 export function toOverride({ key, name, limit, until, note }: OverrideRecord): Override {
   return {
-    key: isDigest(key) ? key : (decodeKey(key) as Key),
+    key: keyFrom(key),
     ...(name !== undefined && { name }),
     limit,
     ...(until < Infinity && { until: new Date(until) }),

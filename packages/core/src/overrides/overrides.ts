@@ -1,11 +1,10 @@
 import { closedError, messageOf, quote, type Warning } from '../base/errors.js';
 import type { Eventually } from '../base/eventually.js';
 import type { Job, Store } from '../jobs/job.js';
-import type { Operation } from '../jobs/operation.js';
+import { keyOf, type Operation } from '../jobs/operation.js';
 import type { Outcome } from '../jobs/outcome.js';
 import type { Policy } from '../jobs/policy.js';
 import type { OverrideChange, OverrideRecord, OverrideStore, Scope } from '../jobs/shared-stores.js';
-import { keyOf } from '../local/changes.js';
 import { Follower } from './follower.js';
 import { MAX_OVERRIDES, tooManyOverrides } from './override.js';
 import { applyRuled, needsRuling, overridden } from './rules.js';

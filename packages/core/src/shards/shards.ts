@@ -1,7 +1,7 @@
 import { Cache } from '../base/cache.js';
 import { after, type Eventually } from '../base/eventually.js';
 import type { Job, Store } from '../jobs/job.js';
-import type { Operation } from '../jobs/operation.js';
+import { type Operation, valueIdOf } from '../jobs/operation.js';
 import type { Outcome } from '../jobs/outcome.js';
 import { refuses, type Tally } from '../jobs/tally.js';
 import { isSharded, sum } from './shares.js';
@@ -18,10 +18,6 @@ interface Sale {
   /** Where `whole` is among the job's operations. */
   readonly position: number;
   readonly view: View;
-}
-
-function idOf({ tag, policy }: Operation): string {
-  return tag + policy.path;
 }
 
 function replaced<Item>(list: readonly Item[], position: number, item: Item): Item[] {
@@ -68,7 +64,7 @@ export class Shards {
   }
 
   #viewOf(whole: Operation): View {
-    const id = idOf(whole);
+    const id = valueIdOf(whole);
     const view = this.#views.get(id);
     return view?.serves(whole) ? view : this.#views.keep(id, new View(this.#store, whole));
   }
@@ -76,7 +72,7 @@ export class Shards {
   /** A sale may make a view while this job runs, so views are dropped at its end too. */
   #applyOther(job: Job): Promise<Outcome> {
     const drop = (): void => {
-      for (const operation of job.operations) this.#views.delete(idOf(operation));
+      for (const operation of job.operations) this.#views.delete(valueIdOf(operation));
     };
     drop();
     return applySharded(this.#store, job).finally(drop);

@@ -1,8 +1,7 @@
 import { refusalOf } from '../algorithms/figures.js';
 import { SECOND } from '../input/duration.js';
-import type { Operation } from '../jobs/operation.js';
+import { type Operation, valueIdOf } from '../jobs/operation.js';
 import { algorithmOf, refuses, type Tally } from '../jobs/tally.js';
-import { valueIdOf } from '../local/changes.js';
 import type { Waiter } from './waiter.js';
 
 /** For what another process may free at any moment. It varies, so that no process is always just too late. */

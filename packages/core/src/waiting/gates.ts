@@ -1,5 +1,5 @@
-import type { Operation } from '../jobs/operation.js';
-import { type Change, keyOf, valueIdOf } from '../local/changes.js';
+import { keyOf, type Operation, valueIdOf } from '../jobs/operation.js';
+import type { Change } from '../local/changes.js';
 import { Gate } from './gate.js';
 import type { Turns } from './turns.js';
 

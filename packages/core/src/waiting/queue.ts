@@ -1,6 +1,6 @@
-import type { Operation } from '../jobs/operation.js';
+import { type Operation, valueIdOf } from '../jobs/operation.js';
 import { algorithmOf } from '../jobs/tally.js';
-import { type Changes, valueIdOf } from '../local/changes.js';
+import type { Changes } from '../local/changes.js';
 import { pollMs } from './forecast.js';
 import type { Gate, Passenger } from './gate.js';
 import type { Gates } from './gates.js';

@@ -9,12 +9,11 @@ import { Cache } from '../base/cache.js';
 import { memberOf } from '../format/keys.js';
 import { digest } from '../input/key.js';
 import type { Job, Untimed } from '../jobs/job.js';
-import type { Operation } from '../jobs/operation.js';
+import { type Operation, valueIdOf } from '../jobs/operation.js';
 import type { Outcome } from '../jobs/outcome.js';
 import { Policy } from '../jobs/policy.js';
 import { followUps } from '../jobs/tally.js';
 import type { Backend } from '../local/backend.js';
-import { valueIdOf } from '../local/changes.js';
 import { LONGEST_SLEEP_MS } from './forecast.js';
 
 /** How long a queue goes unserved before it takes the turn. Longer than a poll, so that the others get to take it next. */

@@ -1,11 +1,10 @@
 import { closedError, messageOf } from '../base/errors.js';
 import type { Eventually } from '../base/eventually.js';
 import type { Decision } from '../jobs/decision.js';
-import type { Operation } from '../jobs/operation.js';
+import { type Operation, valueIdOf } from '../jobs/operation.js';
 import type { Outcome } from '../jobs/outcome.js';
 import type { Tally } from '../jobs/tally.js';
 import type { Backend } from '../local/backend.js';
-import { valueIdOf } from '../local/changes.js';
 
 /** What the limiter makes of an outcome. One with no tallies is a ruling by `onStoreError`. */
 export interface Answer {

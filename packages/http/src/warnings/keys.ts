@@ -1,6 +1,6 @@
 /** Tells from a request and its key that a limit counts the wrong party. */
 import { isIP, isIPv6 } from 'node:net';
-import { encodeKey, type Operation, quote, type Warning } from '@tallygate/core';
+import { encodeKey, keyOf, type Operation, quote, type Warning } from '@tallygate/core';
 import { DEFAULT_IPV6_PREFIX, ipKey, isInternal } from '../address.js';
 import { userIdOf } from '../identity.js';
 import type { RequestDetails, RequestReader } from '../reader.js';
@@ -71,7 +71,7 @@ export function keyWarning<Request>(
   byDefault: boolean,
 ): Warning | undefined {
   // The key is encoded by now: `ipKey` has become `(ip,…)`, and the colons of a bare address are escaped.
-  const key = operation.member ? operation.member.slice(1) : operation.tag;
+  const key = keyOf(operation);
   if (ACCIDENT.test(key)) {
     return suspect(
       operation,

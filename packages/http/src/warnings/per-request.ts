@@ -2,7 +2,7 @@
  * Finds a limiter that is made anew for each request, and so forgets each one. Making one on demand is fine if it is
  * kept, as for each tenant, so the sign is that one client keeps getting a new limiter and that none is used again.
  */
-import { Cache, type Engine, quote } from '@tallygate/core';
+import { Cache, type Engine, quote, valueIdOf } from '@tallygate/core';
 import type { Check } from '../request-state.js';
 
 const FRESH_STARTS_TO_WARN: number = 3;
@@ -20,8 +20,8 @@ export function noteFirstUse({ engine, operations: [operation], charge }: Check)
   if (!operation || reused || closedCases.has(operation.policy.path)) return;
   // A new limiter on Redis finds the usage that the last one left.
   if (charge.decision.limits[0]?.used !== operation.cost) return;
-  const { policy, tag, member } = operation;
-  const client = `${tag}${member}${policy.path}`;
+  const { policy } = operation;
+  const client = valueIdOf(operation);
   const count = (freshStarts.get(client) ?? 0) + 1;
   freshStarts.keep(client, count);
   if (count < FRESH_STARTS_TO_WARN) return;

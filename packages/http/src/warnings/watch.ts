@@ -1,9 +1,9 @@
 /** Warns of a set-up in which a limit never runs, runs twice or counts the wrong party. None of it changes a decision. */
-import { type Operation, quote, type Warning } from '@tallygate/core';
+import { type Operation, quote, sharesUsage, type Warning } from '@tallygate/core';
 import type { Config } from '../config.js';
 import type { GuardOptions } from '../options.js';
 import type { RequestReader } from '../reader.js';
-import { type Call, type Check, sharesUsage } from '../request-state.js';
+import type { Call, Check } from '../request-state.js';
 import { IGNORED_PREFIX, keyWarning } from './keys.js';
 import { noteFirstUse, noteReuse } from './per-request.js';
 

@@ -1,7 +1,7 @@
-import { type Job, type Operation, type Outcome, refuses } from '@tallygate/core';
+import { type Job, type Operation, type Outcome, refuses, valueIdOf } from '@tallygate/core';
 import { JOBS_PER_KEY } from '../batching/parcel.js';
 import { isFinal, isMoving, isUnavailable, isUnheard, Overload, wasShed } from '../failures.js';
-import { idOf, type Slots } from './steps.js';
+import type { Slots } from './steps.js';
 
 /** The open decisions on one key of one limit. What they show stays until the last ends, so it holds for the first too. */
 interface Demand {
@@ -46,7 +46,7 @@ export class Floods {
   }
 
   #open(operation: Operation): Demand {
-    const id = idOf(operation);
+    const id = valueIdOf(operation);
     let demand = this.#demands.get(id);
     if (!demand) {
       demand = { id, calls: 0, cost: 0, crowded: false, excessive: false };
@@ -67,7 +67,7 @@ export class Floods {
 
   #noteRefusal({ tallies }: Outcome): void {
     for (const tally of tallies) {
-      const demand = refuses(tally) && this.#demands.get(idOf(tally.operation));
+      const demand = refuses(tally) && this.#demands.get(valueIdOf(tally.operation));
       if (demand) demand.excessive = true;
     }
   }

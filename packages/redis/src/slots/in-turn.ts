@@ -1,5 +1,5 @@
-import { Cache, type Job, newTicket, type Operation, type Outcome, type SpendJob } from '@tallygate/core';
-import { afterUndo, finishAll, idOf, type Slots, split, talliesOf } from './steps.js';
+import { Cache, type Job, newTicket, type Operation, type Outcome, type SpendJob, valueIdOf } from '@tallygate/core';
+import { afterUndo, finishAll, type Slots, split, talliesOf } from './steps.js';
 
 /**
  * Limits alone, with no hold, lock-out or idempotency key, are charged slot by slot and refunded if a later slot refuses.
@@ -65,5 +65,5 @@ export class InTurn {
 }
 
 function firstOf({ operations }: Job): string {
-  return idOf(operations[0] as Operation);
+  return valueIdOf(operations[0] as Operation);
 }

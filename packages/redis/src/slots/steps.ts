@@ -32,11 +32,6 @@ export function split<Some extends Job>(job: Some, slots: Slots): Some[] {
   return steps;
 }
 
-/** Tells one key of one limit from all others. */
-export function idOf({ tag, member, policy }: Operation): string {
-  return `${tag}${member}${policy.path}`;
-}
-
 /** The tallies of several steps, in the order of `operations`. */
 export function talliesOf(operations: readonly Operation[], outcomes: readonly Outcome[]): Tally[] {
   const found = new Map<Operation, Tally>();
