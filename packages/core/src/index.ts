@@ -50,7 +50,7 @@ export {
   type ValueKey,
 } from './format/parse.js';
 export { definitionsKey, isSharedKey, overrideKeys, refusedKey } from './format/shared-keys.js';
-export { DAY, type Duration, formatDuration, HOUR, MINUTE, parseDuration, SECOND } from './input/duration.js';
+export { DAY, type Duration, formatDuration, HOUR, LONGEST, MINUTE, parseDuration, SECOND } from './input/duration.js';
 export { digest, encodeKey, escapeText, type Key } from './input/key.js';
 export { type Amount, callback, checkFields, flag, isAbsent, MAX, oneOf, wholeNumber } from './input/values.js';
 export { parseWindow } from './input/window.js';
@@ -63,6 +63,7 @@ export {
   type CloseJob,
   type IdempotencyRecord,
   isNoted,
+  isOnReservation,
   type Job,
   type JournalJob,
   journalVerbOf,
@@ -142,7 +143,7 @@ export {
 } from './limiter/options.js';
 export { isReservable } from './limiter/plan.js';
 export { renewEveryMs } from './limiter/renewal.js';
-export { newTicket, stockFirst } from './limiter/reservation.js';
+export { newTicket, timesOf } from './limiter/reservation.js';
 export type { Amendment, AmendResult, CancelResult, SettleResult } from './limiter/settlement.js';
 export type { OpenStore } from './limiter/stores.js';
 export { announceMarks, hasMarks } from './limiter/thresholds.js';

@@ -14,6 +14,7 @@ import {
   type Tally,
 } from '@tallygate/core';
 import type { Holds } from './holds.js';
+import { countBefore } from './search.js';
 import type { Entry, Tables } from './tables.js';
 
 interface Journal extends Entry {
@@ -35,17 +36,6 @@ interface Page {
 }
 
 const PAGE: number = 100;
-
-/** The number of lines before the first that `isPast`. */
-function countBefore(lines: readonly StoredLine[], isPast: (line: StoredLine) => boolean): number {
-  let [low, high] = [0, lines.length];
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if (isPast(lines[middle] as StoredLine)) high = middle;
-    else low = middle + 1;
-  }
-  return low;
-}
 
 /** `endsAt` is when a window's journal goes. Any other is trimmed, line by line. */
 export function append(

@@ -1,4 +1,5 @@
 import { type Lapse, MAX_LAPSES } from '@tallygate/core';
+import { countBefore } from './search.js';
 
 export interface Hold {
   readonly ticket: string;
@@ -70,13 +71,6 @@ export class Holds {
   }
 
   #countUpTo(at: number): number {
-    let low = 0;
-    let high = this.#byTime.length;
-    while (low < high) {
-      const middle = (low + high) >>> 1;
-      if ((this.#byTime[middle] as Hold).at <= at) low = middle + 1;
-      else high = middle;
-    }
-    return low;
+    return countBefore(this.#byTime, (hold) => hold.at > at);
   }
 }

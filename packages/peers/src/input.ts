@@ -1,10 +1,9 @@
 /** The peers' own stores take keys and times that a limiter would refuse. Whatever works there must work here. */
 import { createHash } from 'node:crypto';
-import { createOperation, DAY, type Key, type Operation, type Policy, parseDuration } from '@tallygate/core';
+import { createOperation, type Key, LONGEST, type Operation, type Policy, parseDuration } from '@tallygate/core';
 
 /** No character takes more than 3 bytes, so this is within the 16 KiB of a key. */
 const LONGEST_KEY: number = 4096;
-const LONGEST_MS: number = 36_500 * DAY;
 
 /** A list stands for text that cannot be a key. No text is taken for a list, so neither meets another client's count. */
 function keyOf(given: unknown): Key {
@@ -21,5 +20,5 @@ export function hitOf(policy: Policy, key: unknown, limit: number): Operation {
 
 /** Rounds a fraction of a millisecond up, and takes `Infinity` for a century. */
 export function parseMs(field: string, value: unknown): number {
-  return parseDuration(field, typeof value === 'number' ? Math.min(Math.ceil(value), LONGEST_MS) : value);
+  return parseDuration(field, typeof value === 'number' ? Math.min(Math.ceil(value), LONGEST) : value);
 }

@@ -142,6 +142,10 @@ export function journalVerbOf({ as, verb }: Job): JournalVerb {
   return as ?? JOURNAL_VERBS[verb] ?? 'consume';
 }
 
+export function isOnReservation(job: Job): job is ReservationJob {
+  return job.verb === 'settle' || job.verb === 'cancel' || job.verb === 'keep' || job.verb === 'amend';
+}
+
 /** Whether a charge of this operation leaves a note beside its hold. */
 export function isNoted({ holdMs, settleWithinMs }: Operation, { label, ticket }: Job): boolean {
   return holdMs > 0 && !!(label || settleWithinMs) && !ticket?.startsWith(PROVISIONAL);

@@ -8,7 +8,7 @@ import { followUps, refuses, type Tally } from '../jobs/tally.js';
 import { type Costs, checkOrder } from './costs.js';
 import type { DecisionRequest } from './events.js';
 import { isSlot, type Plan } from './plan.js';
-import { parseReservation, reservationId, stockFirst } from './reservation.js';
+import { parseReservation, reservationId, timesOf } from './reservation.js';
 import { onReservation, settle } from './settlement.js';
 import type { Stores } from './stores.js';
 
@@ -90,8 +90,7 @@ export class Charge {
         checkOrder(decision.reservationId, this.reserved, stores.events);
       }
     } else if (plan.memo) {
-      const timeOf = (each: Operation): number => tallies.find(({ operation }) => operation === each)?.now ?? 0;
-      decision.reservationId = reservationId(plan.memo, stockFirst(plan.reserved ?? []).map(timeOf), degraded);
+      decision.reservationId = reservationId(plan.memo, timesOf(this.reserved, tallies), degraded);
       if (!degraded) for (const watcher of stores.events.watchers) watcher.reservation(this.reserved, 'opened');
     }
   }

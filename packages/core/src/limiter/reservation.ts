@@ -15,6 +15,7 @@ import { parseWindow } from '../input/window.js';
 import type { IdempotencyRecord, Revival } from '../jobs/job.js';
 import { checkLimitCount, keyOf, type Operation } from '../jobs/operation.js';
 import { Policy, parseName } from '../jobs/policy.js';
+import type { Tally } from '../jobs/tally.js';
 
 export interface Reservation {
   /** In the order that they were given to `reserve`. */
@@ -149,6 +150,11 @@ function inGivenOrder(packed: readonly Operation[], order: readonly number[] | u
   const given = [...new Set(order)].flatMap((index) => packed[index] ?? []);
   if (given.length !== packed.length) throw new Error('not an order');
   return given;
+}
+
+/** When each entry was charged, in the order that an id has them. */
+export function timesOf(reserved: readonly Operation[], tallies: readonly Tally[]): number[] {
+  return stockFirst(reserved).map((each) => tallies.find(({ operation }) => operation === each)?.now ?? 0);
 }
 
 /** `times` says when each operation was charged, stock first. */

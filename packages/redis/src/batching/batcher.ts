@@ -1,4 +1,4 @@
-import type { Job, Outcome, TallygateError } from '@tallygate/core';
+import { isOnReservation, type Job, type Outcome, type TallygateError } from '@tallygate/core';
 import type { Slot } from '../clients/adapter.js';
 import type { Context } from '../context.js';
 import type { Topology } from '../topology/topology.js';
@@ -14,10 +14,8 @@ const BUSY_LOAD: number = 1024;
 const LONGEST_GATHERING_MS: number = 10;
 
 /** Work that ends what an earlier job began. To give it up would waste that job, or leave its charge behind. */
-function isFinishing({ verb, finishing }: Job): boolean {
-  return (
-    finishing ?? (verb === 'refund' || verb === 'settle' || verb === 'cancel' || verb === 'keep' || verb === 'amend')
-  );
+function isFinishing(job: Job): boolean {
+  return job.finishing ?? (job.verb === 'refund' || isOnReservation(job));
 }
 
 /** Only a number can be compared with no allocation, so the usual batch goes by its slot alone. */

@@ -3,7 +3,7 @@
  * the attempt begins there, so that copies wait for each other, and commits there once every slot holds its part.
  */
 
-import { newTicket, type Operation, type Outcome, type SpendJob, stockFirst } from '@tallygate/core';
+import { newTicket, type Outcome, type SpendJob, timesOf } from '@tallygate/core';
 import { isUnheard, unavailable } from '../failures.js';
 import { beginAttempt } from './attempt.js';
 import { FINISH_WITHIN_MS } from './finisher.js';
@@ -39,11 +39,10 @@ async function begin(job: SpendJob, slots: Slots): Promise<Outcome | undefined> 
 function commit(job: SpendJob, holding: Holding, slots: Slots): Promise<Outcome> {
   const { record, ticket, memo, now, deadline, reserved = [] } = job;
   const { tallies, held } = holding;
-  const timeOf = (each: Operation): number => tallies.find(({ operation }) => operation === each)?.now ?? 0;
   const facts = {
     value: String(tallies[0]?.value ?? 0),
     applied: String(tallies[0]?.applied ?? 0),
-    times: stockFirst(reserved).map(timeOf).join(),
+    times: timesOf(reserved, tallies).join(),
     steps: writeSteps(held),
   };
   return slots.submit({ verb: 'commit', operations: [], record, ticket, memo, now, deadline, facts });

@@ -1,9 +1,17 @@
 /** A job and its operations, as the records of lua/wire.json. */
 
-import { type Job, journalVerbOf, newCostOf, type Operation, type Period, type Revival } from '@tallygate/core';
+import {
+  isOnReservation,
+  type Job,
+  journalVerbOf,
+  newCostOf,
+  type Operation,
+  type Period,
+  type Revival,
+} from '@tallygate/core';
 import type { Entry } from '../batching/batch.js';
 import { type WireJob, writeJob, writeOp } from './format.generated.js';
-import { declaresHolds, isOnReservation, noteTicketOf, pushOperationKeys } from './keys.js';
+import { declaresHolds, noteTicketOf, pushOperationKeys } from './keys.js';
 import type { Shortcut } from './shortcut.js';
 
 /** A backlog that has not cleared in this many calls gets larger ones, or a distant Redis would never catch up. */

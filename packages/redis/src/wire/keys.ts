@@ -4,22 +4,18 @@ import {
   attemptKey,
   beside,
   isNoted,
+  isOnReservation,
   type Job,
   noteKey,
   type Operation,
   ownerKey,
   type Period,
-  type ReservationJob,
   recordKey,
 } from '@tallygate/core';
 import type { Entry } from '../batching/batch.js';
 
 export function declaresHolds({ policy, holdMs }: Operation, { job, allHolds }: Entry): boolean {
   return policy.holdMs > 0 || holdMs > 0 || allHolds || job.verb === 'reset' || job.verb === 'confirm';
-}
-
-export function isOnReservation(job: Job): job is ReservationJob {
-  return job.verb === 'settle' || job.verb === 'cancel' || job.verb === 'keep' || job.verb === 'amend';
 }
 
 /** The ticket that names the operation's note, if the job may read or write one. */
