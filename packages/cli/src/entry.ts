@@ -1,6 +1,7 @@
 /** Turns readings into what a person thinks of as one thing: a value with its shards and its holds. */
 
 import { decodeKey, type Place, type ValueKey } from '@tallygate/core';
+import { iso } from './format.js';
 import type { Published } from './published.js';
 import type { Cell, Reading } from './read.js';
 import { type Timing, timingOf } from './timing.js';
@@ -114,10 +115,6 @@ export function lapsedOf({ cell, holds = [] }: Entry): number {
     0,
     holds.reduce((rest, { amount }) => rest - amount, cell?.held ?? 0),
   );
-}
-
-function iso(ms: number | undefined): string | undefined {
-  return ms === undefined ? undefined : new Date(ms).toJSON();
 }
 
 /** An entry as `--json` prints it. Fields that do not apply are left out. */

@@ -29,6 +29,16 @@ export function instant(ms: number): string {
   return `${new Date(ms).toISOString().slice(0, 19)}Z`;
 }
 
+/** A time as `--json` prints it. */
+export function iso(ms: number | undefined): string | undefined {
+  return ms === undefined ? undefined : new Date(ms).toJSON();
+}
+
+/** A table under a title, or nothing if it has no rows. */
+export function section(title: string, lines: readonly string[]): string[] {
+  return lines.length > 1 ? [title, ...lines] : [];
+}
+
 /** The parts that have lines, with an empty line between each two. */
 export function paragraphs(...parts: (readonly string[])[]): string[] {
   return parts.flatMap((lines) => (lines.length > 0 ? ['', ...lines] : [])).slice(1);

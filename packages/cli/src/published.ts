@@ -30,15 +30,20 @@ function parseDefinition(text: string): Definition | undefined {
   }
 }
 
+/** Whether a field differs between its calls, and so is left out. */
+export function varies(definition: Definition | undefined, field: keyof Definition): boolean {
+  return definition?.varies?.includes(field) === true;
+}
+
 /** Whether any of its calls has `retain`. */
-export function retains({ retainMs, varies }: Definition): boolean {
-  return retainMs !== undefined || varies?.includes('retainMs') === true;
+export function retains(definition: Definition): boolean {
+  return definition.retainMs !== undefined || varies(definition, 'retainMs');
 }
 
 function placingOf(older: Definition, newest: Definition): Definition {
-  const varies = PLACING_FIELDS.filter((field) => older[field] !== newest[field] || older.varies?.includes(field));
+  const differing = PLACING_FIELDS.filter((field) => older[field] !== newest[field] || varies(older, field));
   // Only some plans may have `retain`, and their past windows are kept however long ago they were last seen.
-  return { ...newest, varies: retains(older) && !retains(newest) ? [...varies, 'retainMs'] : varies };
+  return { ...newest, varies: retains(older) && !retains(newest) ? [...differing, 'retainMs'] : differing };
 }
 
 /** One for each name, window and algorithm, in that order. A field that differs between calls is named in `varies`. */

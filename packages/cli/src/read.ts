@@ -1,6 +1,7 @@
 /** Reads stored values through lua/read.lua, so that the limiter's own Lua says what they mean. */
 import { createHash } from 'node:crypto';
-import { messageOf, type StoredKey } from '@tallygate/core';
+import type { StoredKey } from '@tallygate/core';
+import { isScriptMissing } from '@tallygate/redis';
 import type { Database } from './database.js';
 import { READ_SCRIPT } from './script.generated.js';
 
@@ -41,7 +42,7 @@ async function evaluate(database: Database, keys: readonly StoredKey[]): Promise
   const send = (...script: string[]): Promise<string> =>
     database.send(names[0] as string, ...script, String(keys.length), ...names, ...keys.map(contentOf));
   const text = await send('EVALSHA', SHA).catch((error: unknown) => {
-    if (messageOf(error).includes('NOSCRIPT')) return send('EVAL', READ_SCRIPT);
+    if (isScriptMissing(error)) return send('EVAL', READ_SCRIPT);
     throw error;
   });
   return JSON.parse(text) as Reply;

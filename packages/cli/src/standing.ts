@@ -16,7 +16,7 @@ import {
 } from '@tallygate/core';
 import { type Entry, hasEnded, lapsedOf } from './entry.js';
 import { amount, type Column, label, roughly, table } from './format.js';
-import type { Published } from './published.js';
+import { type Published, varies } from './published.js';
 import { showKey } from './subject.js';
 
 /** As `--json` prints it. */
@@ -94,8 +94,7 @@ function standingOf(group: readonly Entry[], overrides: readonly OverrideRecord[
   if (!tally) return [];
   const { operation, verdict } = tally;
   const { isStock } = operation.policy.algorithm;
-  const varies = (field: string): boolean => definition.varies?.includes(field) === true;
-  const isKnown = !varies('burst') && (!varies('limit') || operation.isOverridden === true);
+  const isKnown = !varies(definition, 'burst') && (!varies(definition, 'limit') || operation.isOverridden === true);
   const status = statusOf(tally);
   const limit = isStock ? operation.limit : status.limit;
   return [
@@ -107,7 +106,7 @@ function standingOf(group: readonly Entry[], overrides: readonly OverrideRecord[
       ...(isStock ? { value: tally.value } : { used: status.used }),
       limit: !isKnown ? null : limit === Infinity ? 'Infinity' : limit,
       ...((definition.lower ?? 0) < 0 && { lower: definition.lower }),
-      allowed: verdict !== 'blocked' && (isStock ? varies('lower') : !isKnown) ? null : verdict === 'fits',
+      allowed: verdict !== 'blocked' && (isStock ? varies(definition, 'lower') : !isKnown) ? null : verdict === 'fits',
       ...(verdict !== 'fits' && (isKnown || verdict === 'blocked' || isStock) && refusalOf([tally])),
       ...(operation.bannedUntil !== undefined && { banned: true }),
       ...(definition.shadow && { shadow: true }),

@@ -14,7 +14,7 @@ import { type Entry, hasEnded, isBalance } from '../entry.js';
 import { findEntries, named } from '../find.js';
 import { amount, instant, label, roughly } from '../format.js';
 import { withLimiter } from '../limiter.js';
-import { type Published, readDefinitions } from '../published.js';
+import { type Published, readDefinitions, varies } from '../published.js';
 import { unlessScanIsForbidden } from '../scan.js';
 import { idsToWrite, keyInJson, type Subject, showKey } from '../subject.js';
 
@@ -68,7 +68,6 @@ function chooseDefinition(
 /** Where the limit counts, by the flags and then by its definition. */
 function fieldsOf(name: string, definition: Published | undefined, given: Placing): Omit<Limit, 'key' | 'limit'> {
   const window = given.window ?? definition?.window;
-  const varies = (field: string): boolean => definition?.varies?.includes(field) === true;
   const timeZone = given.timeZone ?? definition?.timeZone;
   if (window !== undefined && parseWindow({ window }).lengthMs === 0 && timeZone === undefined) {
     const why = definition ? 'it differs between keys' : 'no limiter has published it';
@@ -79,7 +78,7 @@ function fieldsOf(name: string, definition: Published | undefined, given: Placin
       definition ? "add --time-zone, with this key's own" : 'add --time-zone, such as UTC',
     );
   }
-  if (given.anchor === undefined && varies('anchor'))
+  if (given.anchor === undefined && varies(definition, 'anchor'))
     throw cannotKnow('anchor', name, 'it differs between keys', ANCHOR_ADVICE);
   const anchor = given.anchor ?? (definition?.anchor === undefined ? undefined : new Date(definition.anchor));
   const chosenBy = ALGORITHMS.find((each) => each.name === definition?.algorithm)?.chosenBy;
@@ -158,7 +157,7 @@ export async function grant(
     throw cannotKnow('anchor', name, 'each key may have its own', ANCHOR_ADVICE);
   }
   const partitions = [...new Set(matching.map((each) => each.key.partition))];
-  const mayBePartitioned = definition?.partitioned || definition?.varies?.includes('partitioned');
+  const mayBePartitioned = definition?.partitioned || varies(definition, 'partitioned');
   if (given.partition === undefined && (partitions.length > 1 || (partitions.length === 0 && mayBePartitioned))) {
     throw cannotKnow('partition', name, 'this key has usage in none or in several', 'add --partition');
   }

@@ -3,7 +3,7 @@ import { EXIT, type Report } from '../command.js';
 import type { Database } from '../database.js';
 import { kindOf } from '../entry.js';
 import { valueKeysIn, whatIsThere } from '../find.js';
-import { amount, type Column, instant, label, plural, table } from '../format.js';
+import { amount, type Column, instant, iso, label, plural, table } from '../format.js';
 import { type Published, readDefinitions } from '../published.js';
 import { scan, unlessScanIsForbidden } from '../scan.js';
 
@@ -91,7 +91,6 @@ const COLUMNS: readonly Column<Row>[] = [
 ];
 
 function toData({ name, kind, window, values, definition }: Row): object {
-  const iso = (ms: number | undefined): string | undefined => (ms === undefined ? ms : new Date(ms).toISOString());
   const published = definition && { ...definition, anchor: iso(definition.anchor), seenAt: iso(definition.seenAt) };
   return { name, kind, window, values: values ?? null, definition: published ?? null };
 }

@@ -1,17 +1,13 @@
 /** `override`, `block` and `overrides`. */
-import type { OverrideChange, OverrideRecord } from '@tallygate/core';
+import type { OverrideChange } from '@tallygate/core';
 import { EXIT, misuse, type Report } from '../command.js';
 import type { Database } from '../database.js';
 import { listNames } from '../find.js';
-import { label } from '../format.js';
+import { label, paragraphs, section } from '../format.js';
 import { clearOverrides, findOverrides, overrideData, overrideStoreOf, overrideTable } from '../overrides.js';
 import { provesInsights, readDefinitions } from '../published.js';
 import { unlessForbidden } from '../server.js';
 import { idsToWrite, type Subject } from '../subject.js';
-
-function section(title: string, records: readonly OverrideRecord[]): string[] {
-  return records.length > 0 ? ['', title, ...overrideTable(records)] : [];
-}
 
 /** An override under a mistyped name would be stored and do nothing. */
 async function doubtsAbout(database: Database, name: string | undefined): Promise<string[]> {
@@ -49,12 +45,12 @@ export async function override(
       winning: winning.map(overrideData),
       warnings,
     },
-    lines: [
-      ...section('Set, and in force everywhere within 2s:', set),
-      ...section('In place of:', replaced),
-      ...section('These still win for their limits, until they are cleared:', winning),
-      ...warnings.flatMap((warning) => ['', warning]),
-    ].slice(1),
+    lines: paragraphs(
+      section('Set, and in force everywhere within 2s:', overrideTable(set)),
+      section('In place of:', overrideTable(replaced)),
+      section('These still win for their limits, until they are cleared:', overrideTable(winning)),
+      warnings,
+    ),
   };
 }
 
@@ -67,7 +63,10 @@ export async function clearOverride(database: Database, subject: Subject, name: 
   return {
     exitCode: cleared.length > 0 ? EXIT.ok : EXIT.negative,
     data: { cleared: cleared.map(overrideData), kept: kept.map(overrideData) },
-    lines: [...(cleared.length > 0 ? section('Cleared:', cleared).slice(1) : [none]), ...section('Kept:', kept)],
+    lines: paragraphs(
+      cleared.length > 0 ? section('Cleared:', overrideTable(cleared)) : [none],
+      section('Kept:', overrideTable(kept)),
+    ),
   };
 }
 

@@ -4,14 +4,10 @@ import type { Database } from '../database.js';
 import { type Entry, isBalance, toData } from '../entry.js';
 import { entryTable, holdTable } from '../entry-table.js';
 import { explainNothing, findEntries, named } from '../find.js';
-import { label, paragraphs, plural } from '../format.js';
+import { label, paragraphs, plural, section } from '../format.js';
 import type { Subject } from '../subject.js';
 import { explainDoubt } from '../timing.js';
 import type { Calendar } from '../windows.js';
-
-function section(title: string, entries: readonly Entry[]): string[] {
-  return entries.length > 0 ? [title, ...entryTable(entries)] : [];
-}
 
 function endedHolds(cleared: readonly Entry[], dryRun: boolean): string[] {
   const count = cleared.flatMap(({ holds = [] }) => holds).length;
@@ -59,12 +55,12 @@ export async function reset(
 
   const hasJournal = cleared.some(({ journal }) => journal === 'sound');
   const lines = paragraphs(
-    section(dryRun ? 'Would be cleared:' : 'Cleared, as it stood:', cleared),
+    section(dryRun ? 'Would be cleared:' : 'Cleared, as it stood:', entryTable(cleared)),
     endedHolds(cleared, dryRun),
     hasJournal ? ["The journal is kept, and shows the reset as a 'carried' line."] : [],
-    section('Kept, since a retained window is the record of past usage:', retained),
-    section('Kept, since a counter is cleared only by --name:', counters),
-    section('Kept, since a list is a key of its own. To clear one, give it as the key:', related),
+    section('Kept, since a retained window is the record of past usage:', entryTable(retained)),
+    section('Kept, since a counter is cleared only by --name:', entryTable(counters)),
+    section('Kept, since a list is a key of its own. To clear one, give it as the key:', entryTable(related)),
   );
   return {
     exitCode: cleared.length > 0 ? EXIT.ok : EXIT.negative,

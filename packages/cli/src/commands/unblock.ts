@@ -3,17 +3,13 @@ import type { Database } from '../database.js';
 import { type Entry, hasEnded, toData } from '../entry.js';
 import { entryTable } from '../entry-table.js';
 import { findEntries, named } from '../find.js';
-import { label } from '../format.js';
+import { label, paragraphs, section } from '../format.js';
 import { clearOverrides, findOverrides, overrideData, overrideTable } from '../overrides.js';
 import { unlessScanIsForbidden } from '../scan.js';
 import type { Subject } from '../subject.js';
 import { KEEP_USAGE_SCRIPT } from './script.generated.js';
 
 const isLockOut = (entry: Entry): boolean => entry.key.place.isBlock && !hasEnded(entry);
-
-function section(title: string, lines: readonly string[]): string[] {
-  return lines.length > 1 ? ['', title, ...lines] : [];
-}
 
 /** Lifts bans and lock-outs, and keeps usage, grants and other overrides. */
 export async function unblock(database: Database, subject: Subject, name: string | undefined): Promise<Report> {
@@ -32,28 +28,24 @@ export async function unblock(database: Database, subject: Subject, name: string
   }
 
   const isDone = bans.length + lockOuts.length > 0;
-  const lines = [
-    ...(isDone
-      ? []
-      : [
-          '',
-          `${label(subject.text)} has no ban${found ? ' or lock-out' : ''}${name === undefined ? '' : ` named ${label(name)}`}.`,
-        ]),
-    ...section('Bans lifted:', overrideTable(bans)),
-    ...section(
+  const none = `${label(subject.text)} has no ban${found ? ' or lock-out' : ''}${name === undefined ? '' : ` named ${label(name)}`}.`;
+  const lines = paragraphs(
+    isDone ? [] : [none],
+    section('Bans lifted:', overrideTable(bans)),
+    section(
       'Lock-outs lifted. Usage stays, so a limit that is still spent locks the key out again:',
       entryTable(lockOuts),
     ),
-    ...section('Still banned:', overrideTable(keptBans)),
-    ...section(
+    section('Still banned:', overrideTable(keptBans)),
+    section(
       'Still locked out, since a list is a key of its own. To lift one, give it as the key:',
       entryTable(keptLockOuts),
     ),
-    ...(found ? [] : ['', 'Lock-outs were not looked for, since SCAN is not allowed here.']),
-  ];
+    found ? [] : ['Lock-outs were not looked for, since SCAN is not allowed here.'],
+  );
   return {
     exitCode: isDone ? EXIT.ok : EXIT.negative,
-    lines: lines.slice(1),
+    lines,
     data: {
       bans: bans.map(overrideData),
       lockOuts: found ? lockOuts.map(toData) : null,
