@@ -155,6 +155,22 @@ describe('when the process dies', () => {
     expect(await next.figures()).toEqual([30, 4]);
   });
 
+  test.each([0, 1])(
+    'halfway through a keyed transfer, with side %d unconfirmed, a retry moves it once',
+    async (side) => {
+      const { clock, doomed, next } = await shops();
+      const keys = [next.sku, next.other];
+      const move = ({ stock }) => stock.transfer(...keys, 3, { idempotencyKey: 'gift' });
+      await dieAt(
+        ({ verb, operations }) => verb === 'confirm' && operations[0].key === keys[side],
+        () => move(doomed),
+      );
+      expect(await move(next)).toEqual({ ok: true, replayed: true });
+      clock.advance(30_000);
+      expect(await next.stock.read(keys)).toEqual([2, 8].map((value) => ({ value, held: 0, exists: true })));
+    },
+  );
+
   test.each([
     ['settle', 'cancel', [3, 2]],
     ['cancel', 'settle', [5, 5]],
