@@ -121,6 +121,18 @@ test('a process that stalls between two steps for longer than the timeout pays o
   await eventually(async () => expect(await figures()).toEqual([70, 4]));
 });
 
+test('a transfer warns once if it spans slots with no idempotency key, and not otherwise', async () => {
+  const { limiter, wallets, stock, ann, sku, other, buy } = await shop();
+  const together = limiter.counter({ name: 'points', partition: 'club' });
+  await Promise.all([wallets.set(ann, 9), stock.set(sku, 9), together.set(sku, 9)]);
+  expect(await stock.transfer(sku, other, 1, { idempotencyKey: 'gift' })).toEqual({ ok: true });
+  expect(await together.transfer(sku, other, 1)).toEqual({ ok: true });
+  expect(await buy(1)).toMatchObject({ allowed: true });
+  expect(limiter.warnings).toEqual([]);
+  expect(await times(2, () => stock.transfer(sku, other, 1))).toEqual([{ ok: true }, { ok: true }]);
+  expect(limiter.warnings).toEqual([{ code: 'TRANSFER_ACROSS_SLOTS', message: expect.stringContaining('"stock"') }]);
+});
+
 describe('when the process dies', () => {
   async function shops(counters = {}) {
     const clock = createClock();
@@ -347,6 +359,18 @@ describe('amendments of one cart across slots', () => {
       [3, 100],
       [4, 100],
     ]);
+  });
+
+  test('leave a cart whose process died halfway to be settled whole by its costs', async () => {
+    const { limiter, reservationId, held } = await cart();
+    const doomed = (await shop({ timeout: 500 })).limiter;
+    await dieAt(
+      ({ verb, cover, operations }) => verb === 'amend' && cover && operations[0].actual === 8,
+      () => doomed.amend(reservationId, { costs: [1, 8] }),
+    );
+    await eventually(async () => expect((await held())[0]).toEqual([1, 100]));
+    expect(await limiter.settle(reservationId, [1, 8])).toEqual({ status: 'settled' });
+    expect((await held()).map(([, onTheShelf]) => onTheShelf)).toEqual([99, 92]);
   });
 
   test('keep a settlement of the estimates waiting, so it takes no mixture', async () => {

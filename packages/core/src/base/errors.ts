@@ -79,6 +79,7 @@ export interface Warning {
     | 'ONE_COST_FOR_ALL'
     | 'REPLAY_REORDERED'
     | 'RESERVATION_FORGOTTEN'
+    | 'TRANSFER_ACROSS_SLOTS'
     | 'CALLBACK_FAILED'
     | 'CLEANUP_FAILED';
   message: string;

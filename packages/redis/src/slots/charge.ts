@@ -3,7 +3,7 @@
  * the attempt begins there, so that copies wait for each other, and commits there once every slot holds its part.
  */
 
-import { newTicket, type Outcome, type SpendJob, timesOf } from '@tallygate/core';
+import { newTicket, type Operation, type Outcome, quote, type SpendJob, timesOf } from '@tallygate/core';
 import { isUnheard, unavailable } from '../failures.js';
 import { beginAttempt } from './attempt.js';
 import { FINISH_WITHIN_MS } from './finisher.js';
@@ -79,9 +79,17 @@ async function chargeOnce(job: SpendJob, holding: Holding, slots: Slots, voids: 
   throw unavailable('the call took so long that a retry with its idempotencyKey has taken its place');
 }
 
+/** In one slot, a transfer keeps the total whatever becomes of its process. Here only a retry can see to that. */
+function warnOfTransfer({ operations }: SpendJob, slots: Slots): void {
+  const name = quote((operations[0] as Operation).policy.name);
+  const message = `a transfer on ${name} spans slots and has no idempotencyKey, so it stays half done if its process dies between the two sides: give it one to retry with, or give the counter a partition`;
+  slots.context.events.warnOnce({ code: 'TRANSFER_ACROSS_SLOTS', message });
+}
+
 export async function chargeAcross(job: SpendJob, slots: Slots, voids: Voids): Promise<Outcome> {
   const holding = new Holding(job, job.ticket ?? newTicket(), slots);
   if (job.record) return chargeOnce(job, holding, slots, voids);
+  if (job.as === 'transfer') warnOfTransfer(job, slots);
   const fits = await holding.take().catch((error: unknown) => holding.giveBack().then(() => Promise.reject(error)));
   await (fits ? holding.confirm() : holding.giveBack());
   return { status: fits ? 'ok' : 'refused', tallies: holding.tallies };
