@@ -33,6 +33,16 @@ test('with onStoreError memory, waiters take turns in this process', async () =>
   expect(await waiting).toMatchObject({ allowed: true, degraded: true });
 });
 
+test('with onStoreError memory, the decision event of a waiter that gives up has the cause', async () => {
+  const { server, limiter } = await start({ onStoreError: 'memory' });
+  server.signal('SIGSTOP');
+  await limiter.consume(slots);
+  const events = [];
+  limiter.on('decision', ({ allowed, degraded }, { error }) => events.push([allowed, degraded, error?.code]));
+  await limiter.consume(slots, { maxWait: 400 });
+  expect(events).toEqual([[false, true, 'STORE_UNAVAILABLE']]);
+});
+
 test('a call that is aborted as the limiter closes is not left charged', async () => {
   const { server, limiter } = await start({ prefix: 'tg', timeout: '10s' });
   const controller = new AbortController();

@@ -60,16 +60,17 @@ class PublicDecision implements Decision {
 /** A decision with what it charged, so that it can be given back. */
 export class Charge {
   readonly decision: Decision;
+  readonly error: TallygateError | undefined;
   readonly #stores: Stores;
   readonly #plan: Plan;
   readonly #outcome: Outcome;
-  readonly #error: TallygateError | undefined;
   #refund: Promise<void> | undefined;
 
   /** An outcome with no tallies is a ruling by `onStoreError`, made without counting. `error` is what led to it. */
-  constructor(stores: Stores, plan: Plan, outcome: Outcome, degraded: boolean, error?: TallygateError) {
+  constructor(stores: Stores, plan: Plan, outcome: Outcome, error: TallygateError | undefined) {
     const { status, tallies, replay } = outcome;
-    this.#error = error;
+    const degraded = error !== undefined;
+    this.error = error;
     this.#stores = stores;
     this.#plan = plan;
     this.#outcome = outcome;
@@ -98,7 +99,7 @@ export class Charge {
   /** What was asked, for the `decision` event. */
   get request(): DecisionRequest {
     const limits = this.#plan.operations.map(({ policy, key, cost }) => ({ name: policy.name, key, cost }));
-    return this.#error ? { limits, error: this.#error } : { limits };
+    return this.error ? { limits, error: this.error } : { limits };
   }
 
   /** What the store reported, for the response headers. */

@@ -98,7 +98,7 @@ export class Engine {
 
   #conclude(plan: Plan, request: Request, outcome: Outcome, error?: TallygateError): Charge {
     if (outcome.status === 'mismatch') throw mismatch();
-    const charge = new Charge(this.stores, plan, outcome, error !== undefined, error);
+    const charge = new Charge(this.stores, plan, outcome, error);
     if (this.events.listeners.decision.length > 0 && plan.verb !== 'peek' && !request.wait)
       this.events.emit('decision', charge.decision, charge.request);
     return charge;

@@ -52,8 +52,8 @@ export class Waiting {
       isKeyed: request.idempotencyKey !== undefined,
       attempt: (fresh) => this.#attempt(operations, { ...request, fresh }),
       peek: () => this.#attempt(operations, { ...request, mode: 'peek' }),
-      refuse: (outcome, degraded) =>
-        new Charge(this.#stores, { verb: 'charge', operations, now: undefined }, outcome, degraded),
+      refuse: (outcome, error) =>
+        new Charge(this.#stores, { verb: 'charge', operations, now: undefined }, outcome, error),
     };
   }
 }

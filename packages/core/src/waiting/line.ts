@@ -1,3 +1,4 @@
+import type { TallygateError } from '../base/errors.js';
 import { Refusal } from '../local/refusal.js';
 import { Forecast } from './forecast.js';
 import type { Answer, Waiter } from './waiter.js';
@@ -13,7 +14,7 @@ export class Line {
   readonly #waiters: Set<Waiter> = new Set();
   /** What they cost together, by value id. */
   readonly #costs: Map<string, number> = new Map();
-  #last: { readonly refusal: Refusal; readonly at: number; readonly degraded: boolean } | undefined;
+  #last: { readonly refusal: Refusal; readonly at: number; readonly error: TallygateError | undefined } | undefined;
 
   get size(): number {
     return this.#waiters.size;
@@ -36,7 +37,7 @@ export class Line {
   giveUp(waiter: Waiter): void {
     const last = this.#last;
     this.remove(waiter);
-    waiter.giveUp(last?.refusal.after(performance.now() - last.at), last?.degraded ?? false);
+    waiter.giveUp(last?.refusal.after(performance.now() - last.at), last?.error);
   }
 
   /** The first, and those behind it that fit in `rooms` too. A value that is not in it has room for all. */
@@ -52,9 +53,9 @@ export class Line {
   }
 
   /** Turns away those that this refusal shows cannot pass in time. Gives no forecast if the first one left needs less. */
-  refuse(refused: Waiter, { tallies, decision }: Answer): Forecast | undefined {
+  refuse(refused: Waiter, { tallies, error }: Answer): Forecast | undefined {
     const forecast = new Forecast(refused, tallies);
-    this.#last = { refusal: new Refusal(tallies), at: performance.now(), degraded: decision.degraded };
+    this.#last = { refusal: new Refusal(tallies), at: performance.now(), error };
     const ahead = new Map<string, number>();
     let isHeldUp = false;
     for (const waiter of this.#waiters) {

@@ -1,4 +1,4 @@
-import { closedError, messageOf } from '../base/errors.js';
+import { closedError, messageOf, type TallygateError } from '../base/errors.js';
 import type { Eventually } from '../base/eventually.js';
 import type { Decision } from '../jobs/decision.js';
 import { type Operation, valueIdOf } from '../jobs/operation.js';
@@ -10,6 +10,8 @@ import type { Backend } from '../local/backend.js';
 export interface Answer {
   readonly decision: Decision;
   readonly tallies: readonly Tally[];
+  /** Why the decision is degraded, if it is. */
+  readonly error: TallygateError | undefined;
   refund(): Promise<void>;
 }
 
@@ -21,7 +23,7 @@ export interface Call<Some extends Answer = Answer> {
   /** A `fresh` attempt is not answered from the cached refusals. */
   attempt(fresh: boolean): Eventually<Some>;
   peek(): Eventually<Some>;
-  refuse(outcome: Outcome, degraded: boolean): Some;
+  refuse(outcome: Outcome, error: TallygateError | undefined): Some;
 }
 
 export type Ending<Some extends Answer = Answer> = { answer: Some } | { error: unknown };
@@ -81,14 +83,14 @@ export class Waiter {
   }
 
   /** Ends with the refusal that the first in its queue got, unless only the store can answer for it. */
-  giveUp(refusal: Outcome | undefined, degraded: boolean): void {
+  giveUp(refusal: Outcome | undefined, error: TallygateError | undefined): void {
     if (!refusal || this.#call.isKeyed || this.#mayEarnBlock) {
       this.askOnce();
       return;
     }
     const byId = new Map(refusal.tallies.map((tally) => [valueIdOf(tally.operation), tally]));
     const tallies = [...this.operations.keys()].map((id) => byId.get(id) as Tally);
-    this.end({ answer: this.#call.refuse({ status: 'refused', tallies }, degraded) });
+    this.end({ answer: this.#call.refuse({ status: 'refused', tallies }, error) });
   }
 
   /** An answer that is on its way may have charged it, so that is still heard. */
