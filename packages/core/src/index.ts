@@ -31,7 +31,6 @@ export {
   ownerKey,
   parsePrefix,
   partitionHead,
-  partitionsKey,
   partitionTag,
   receiptKey,
   recordKey,
@@ -49,7 +48,7 @@ export {
   startOfBucket,
   type ValueKey,
 } from './format/parse.js';
-export { definitionsKey, isSharedKey, overrideKeys, refusedKey } from './format/shared-keys.js';
+export { definitionsKey, isSharedKey, overrideKeys, partitionsKey, refusedKey } from './format/shared-keys.js';
 export { DAY, type Duration, formatDuration, HOUR, LONGEST, MINUTE, parseDuration, SECOND } from './input/duration.js';
 export { digest, encodeKey, escapeText, type Key } from './input/key.js';
 export { type Amount, callback, checkFields, flag, isAbsent, MAX, oneOf, wholeNumber } from './input/values.js';

@@ -1,6 +1,6 @@
 import { invalid } from '../base/errors.js';
 import { type Duration, parseDuration } from '../input/duration.js';
-import { flag, isAbsent, tidy, toNumber } from '../input/values.js';
+import { flag, isAbsent, isTextWithin, tidy, toNumber } from '../input/values.js';
 import type { Algorithm } from '../jobs/algorithm.js';
 import type { Mark, PolicyFields } from '../jobs/policy.js';
 
@@ -73,9 +73,7 @@ export function parseBooks(
 export function parseLabel(value: unknown): string | undefined {
   if (isAbsent(value) || value === '') return undefined;
   const text = typeof value === 'number' && Number.isFinite(value) ? String(value) : value;
-  const short =
-    typeof text === 'string' && text.length <= MAX_LABEL_BYTES && Buffer.byteLength(text) <= MAX_LABEL_BYTES;
   // Through UTF-8, as Redis would store it: its JSON reader refuses half of a surrogate pair.
-  if (short) return Buffer.from(text).toString();
+  if (isTextWithin(text, MAX_LABEL_BYTES)) return Buffer.from(text).toString();
   throw invalid('label', value, `is not valid: give text of up to ${MAX_LABEL_BYTES} bytes`);
 }

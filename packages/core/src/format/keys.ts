@@ -55,11 +55,6 @@ export function partitionHead(head: string, tag: string): string {
   return `${head}${tag}}{`;
 }
 
-/** Where the number of partitions is recorded. */
-export function partitionsKey(head: string): string {
-  return `${ownerKey(head, '~', '')}:~partitions`;
-}
-
 /** The start of one owner's keys. A path follows it. */
 export function ownerKey(head: string, tag: string, member: string): string {
   return `${head}${tag}}${member}`;

@@ -10,6 +10,11 @@ export function overrideKeys(head: string): [header: string, ...sets: string[]] 
   return [header, ...['lines', 'versions', 'ends', 'cleared'].map((part) => `${header}:${part}`)];
 }
 
+/** Where the number of partitions is recorded. */
+export function partitionsKey(head: string): string {
+  return sharedKey(head, 'partitions');
+}
+
 export function definitionsKey(head: string): string {
   return sharedKey(head, 'definitions');
 }

@@ -11,6 +11,11 @@ export function isAbsent(value: unknown): value is null | undefined {
   return value === undefined || value === null;
 }
 
+/** The length is looked at first, so that a huge text is not read. */
+export function isTextWithin(value: unknown, bytes: number): value is string {
+  return typeof value === 'string' && value.length <= bytes && Buffer.byteLength(value) <= bytes;
+}
+
 /** No option is this long, and longer text is refused without being read. */
 const LONGEST_TEXT: number = 1000;
 

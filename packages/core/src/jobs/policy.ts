@@ -1,5 +1,6 @@
 import { invalid } from '../base/errors.js';
 import { beside, bucketPath, pathOf } from '../format/keys.js';
+import { isTextWithin } from '../input/values.js';
 import type { Window } from '../input/window.js';
 import type { Algorithm } from './algorithm.js';
 
@@ -107,7 +108,6 @@ export class Policy {
 }
 
 export function parseName(value: unknown): string {
-  const short = typeof value === 'string' && value.length <= 128;
-  if (short && value.trim() !== '' && Buffer.byteLength(value) <= 128) return value;
+  if (isTextWithin(value, 128) && value.trim() !== '') return value;
   throw invalid('name', value, 'is not valid: give text of up to 128 bytes, such as "api"; equal names share usage');
 }

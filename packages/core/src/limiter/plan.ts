@@ -2,6 +2,7 @@ import { invalid, TallygateError } from '../base/errors.js';
 import { digest } from '../input/key.js';
 import type { IdempotencyRecord, PlainJob, SpendJob } from '../jobs/job.js';
 import type { Operation } from '../jobs/operation.js';
+import { isSharded } from '../shards/shares.js';
 import type { Wait } from '../waiting/wait.js';
 import { recordFor } from './idempotency.js';
 import type { OnStoreError } from './options.js';
@@ -48,7 +49,7 @@ function shortestSettleWithin(operations: readonly Operation[]): number | undefi
 
 /** Its buyer would take a cart for held whole, and `cancel` would give back only a part. */
 function checkNoShards(operations: readonly Operation[]): void {
-  const sharded = operations.find(({ policy }) => policy.shards > 1);
+  const sharded = operations.find(isSharded);
   if (!sharded || !operations.some(({ policy, holdMs }) => policy.algorithm.isStock && holdMs > 0)) return;
   throw invalid(
     'counter',

@@ -5,7 +5,7 @@ import { parseAllowance } from '../definitions/parse-limit.js';
 import { isDigest, keyFrom } from '../format/parse.js';
 import { type Duration, parseDuration } from '../input/duration.js';
 import { encodeKey, type Key } from '../input/key.js';
-import { type Amount, checkFields, isAbsent } from '../input/values.js';
+import { type Amount, checkFields, isAbsent, isTextWithin } from '../input/values.js';
 import { parseName } from '../jobs/policy.js';
 import type { OverrideChange, OverrideRecord, Scope } from '../jobs/shared-stores.js';
 
@@ -62,8 +62,7 @@ export function scopesToClear(target: OverrideTarget): Scope[] {
 
 function parseNote(note: unknown): string | undefined {
   if (isAbsent(note) || note === '') return undefined;
-  if (typeof note === 'string' && note.length <= MAX_NOTE_BYTES && Buffer.byteLength(note) <= MAX_NOTE_BYTES)
-    return note;
+  if (isTextWithin(note, MAX_NOTE_BYTES)) return note;
   throw invalid('note', note, `is not valid: give text of up to ${MAX_NOTE_BYTES} bytes`);
 }
 
