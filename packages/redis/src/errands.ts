@@ -1,8 +1,6 @@
 import { closedError } from '@tallygate/core';
 import type { Context } from './context.js';
-import { isFinal, unavailable } from './failures.js';
-
-const LONGEST_PAUSE_MS: number = 100;
+import { isFinal, pauseAfter, refused, unavailable } from './failures.js';
 
 /** Runs the script calls that carry no job, and so go round the batches and their deadlines. */
 export class Errands {
@@ -39,10 +37,10 @@ export class Errands {
         } catch (error) {
           lastError = error;
           if (!isFinal(error)) {
-            timers.after(Math.min(2 ** failures, LONGEST_PAUSE_MS), () => send(failures + 1)).unref();
+            timers.after(pauseAfter(failures), () => send(failures + 1)).unref();
             return;
           }
-          reject(unavailable('Redis refused the call', error));
+          reject(refused(error));
         }
         timer.close();
       };

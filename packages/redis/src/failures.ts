@@ -57,6 +57,17 @@ export function unavailable(summary: string, cause?: unknown): TallygateError {
   );
 }
 
+export function refused(cause: unknown): TallygateError {
+  return unavailable('Redis refused the call', cause);
+}
+
+const LONGEST_PAUSE_MS: number = 100;
+
+/** How long to wait before a call that failed is sent again. */
+export function pauseAfter(failures: number): number {
+  return Math.min(2 ** failures, LONGEST_PAUSE_MS);
+}
+
 const shed: WeakSet<object> = new WeakSet();
 
 export function wasShed(error: unknown): boolean {

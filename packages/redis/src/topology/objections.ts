@@ -1,6 +1,6 @@
 /** The reasons for which a server that answers is still not used. */
 import { type Job, quote, TallygateError } from '@tallygate/core';
-import { unavailable } from '../failures.js';
+import { refused } from '../failures.js';
 
 export interface Objection {
   readonly error: TallygateError;
@@ -36,5 +36,5 @@ export function lacksForHolds(command: string): Objection {
 
 /** The survey writes, so a full or read-only server refuses it. Reads are still served. */
 export function refusesWrites(cause: unknown): Objection {
-  return { error: unavailable('Redis refused the call', cause), standsMs: 0, covers: ({ verb }) => verb !== 'peek' };
+  return { error: refused(cause), standsMs: 0, covers: ({ verb }) => verb !== 'peek' };
 }

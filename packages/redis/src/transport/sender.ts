@@ -1,6 +1,6 @@
 import type { Call } from '../batching/call.js';
 import type { Context } from '../context.js';
-import { isFinal } from '../failures.js';
+import { isFinal, pauseAfter } from '../failures.js';
 import { isScriptMissing } from '../script.js';
 import type { Reply } from '../wire/decode.js';
 import { BATCH, parseReply } from './batch-script.js';
@@ -15,8 +15,6 @@ export interface SenderOwner {
   /** Follows each of the above. */
   attemptEnded(now: number): void;
 }
-
-const LONGEST_PAUSE_MS: number = 100;
 
 /** Sends a call, and sends it again while that is safe and useful. */
 export class Sender {
@@ -78,6 +76,6 @@ export class Sender {
     call.lastError = error;
     this.#owner.failed(call, error, final);
     if (final || !call.open) return;
-    timers.after(Math.min(2 ** ++call.failures, LONGEST_PAUSE_MS), () => this.send(call, timers.now())).unref();
+    timers.after(pauseAfter(++call.failures), () => this.send(call, timers.now())).unref();
   }
 }

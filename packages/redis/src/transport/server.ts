@@ -1,7 +1,7 @@
 import type { TallygateError } from '@tallygate/core';
 import type { Call } from '../batching/call.js';
 import type { Context } from '../context.js';
-import { isCrossSlot, isMoving, isReadOnly, Overload, unavailable } from '../failures.js';
+import { isCrossSlot, isMoving, isReadOnly, Overload, refused, unavailable } from '../failures.js';
 import { Flow, type FlowOwner } from '../flow/flow.js';
 import type { Topology } from '../topology/topology.js';
 import type { Reply } from '../wire/decode.js';
@@ -133,7 +133,7 @@ export class Server implements FlowOwner, SenderOwner {
     if (isReadOnly(error)) this.#context.client.reconnect?.();
     if (isMoving(error)) this.flow.markStuck(call);
     else if (isCrossSlot(error) && call.failures === 0 && !call.fits(this.#topology)) this.#regroup(call);
-    else if (final) this.#fail(call, unavailable('Redis refused the call', error));
+    else if (final) this.#fail(call, refused(error));
   }
 
   /** Starts the waiting calls that there is room for. Those of a silent server stay, where a timeout can drop them. */
@@ -157,7 +157,7 @@ export class Server implements FlowOwner, SenderOwner {
   }
 
   #refuseWaiting(cause: unknown): void {
-    const error = unavailable('Redis refused the call', cause);
+    const error = refused(cause);
     for (const call of this.#deadlines.all()) if (call.queue) this.#fail(call, error);
   }
 
