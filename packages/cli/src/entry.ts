@@ -28,9 +28,9 @@ export interface Entry extends Timing {
   readonly definition: Published | undefined;
   /** Whether a journal stands beside it, and is one. */
   readonly journal: 'sound' | 'corrupt' | undefined;
-  /** The charges that still count in a sliding log, once `withLog` has read them. */
+  /** The charges that still count in a sliding log, once `withSets` has read them. */
   readonly log?: readonly { readonly at: number; readonly amount: number }[];
-  /** The open holds, soonest first, once `withHolds` has read them. */
+  /** The open holds, soonest first, once `withSets` has read them. */
   readonly holds?: readonly Hold[];
 }
 

@@ -4,7 +4,7 @@ import { type Entry, entriesOf, identityOf } from './entry.js';
 import { label } from './format.js';
 import { read } from './read.js';
 import { sample, scan } from './scan.js';
-import { withHolds, withLog } from './sets.js';
+import { withSets } from './sets.js';
 import { isPartOf, type Subject } from './subject.js';
 import { type Calendar, readKnowledge } from './windows.js';
 
@@ -34,9 +34,7 @@ export async function findEntries(database: Database, subject: Subject, calendar
   entries.sort((a, b) => (identityOf(a.key) < identityOf(b.key) ? -1 : 1));
   const found: Found = { own: [], related: [] };
   for (const entry of entries) {
-    found[ids.includes(entry.key.id) ? 'own' : 'related'].push(
-      await withLog(database, await withHolds(database, entry)),
-    );
+    found[ids.includes(entry.key.id) ? 'own' : 'related'].push(await withSets(database, entry));
   }
   return found;
 }

@@ -42,17 +42,22 @@ async function holdsAt(database: Database, { key, now }: Entry, cellKey: string)
   return holds;
 }
 
-export async function withHolds(database: Database, entry: Entry): Promise<Entry> {
+async function withHolds(database: Database, entry: Entry): Promise<Entry> {
   if (entry.cell?.held === undefined) return entry;
   const holds = await Promise.all(entry.cellKeys.map((cellKey) => holdsAt(database, entry, cellKey)));
   return { ...entry, holds: holds.flat().sort((a, b) => a.lapsesAt - b.lapsesAt) };
 }
 
 /** A log's stored value includes the charges that have left its window since it was written. This takes them off. */
-export async function withLog(database: Database, entry: Entry): Promise<Entry> {
+async function withLog(database: Database, entry: Entry): Promise<Entry> {
   const { cell, key, now } = entry;
   if (!cell?.value || !key.place.layout.hasEntries) return entry;
   const since = now - (key.place.window?.lengthMs ?? 0);
   const log = (await membersOf(database, beside(key.cellKey, 'entries'))).filter(({ at }) => at > since);
   return { ...entry, log, cell: { ...cell, value: log.reduce((sum, { amount }) => sum + amount, 0) } };
+}
+
+/** The entry with its open holds and, for a sliding log, the charges that still count. */
+export async function withSets(database: Database, entry: Entry): Promise<Entry> {
+  return withLog(database, await withHolds(database, entry));
 }

@@ -18,7 +18,7 @@ import { valueKeysIn, whatIsThere } from '../find.js';
 import { label, plural } from '../format.js';
 import { type Reading, read, readTime } from '../read.js';
 import { scan } from '../scan.js';
-import { withHolds, withLog } from '../sets.js';
+import { withSets } from '../sets.js';
 import { explainDoubt } from '../timing.js';
 import { type Calendar, definitionOf, type Knowledge, readKnowledge, wallStartOf } from '../windows.js';
 
@@ -75,7 +75,7 @@ function describeLeftOut([obstacle, count]: [string, number]): string {
 }
 
 async function writeUsage(database: Database, output: Output, entries: readonly Entry[], kind?: Kind): Promise<void> {
-  const detailed = entries.map(async (entry) => withLog(database, await withHolds(database, entry)));
+  const detailed = entries.map((entry) => withSets(database, entry));
   for (const entry of await Promise.all(detailed)) {
     const held = entry.holds?.reduce((sum, { amount }) => sum + amount, 0) ?? 0;
     const settled = settledIn(entry.cell, isCounterGiven(entry, kind));

@@ -7,7 +7,7 @@ import { valueKeysIn, whatIsThere } from '../find.js';
 import { label, plural, table } from '../format.js';
 import { type Reading, read } from '../read.js';
 import { scan } from '../scan.js';
-import { withHolds, withLog } from '../sets.js';
+import { withSets } from '../sets.js';
 import { doubtsAbout } from '../timing.js';
 import { type Calendar, readKnowledge, wallStartOf } from '../windows.js';
 
@@ -70,8 +70,7 @@ export async function top(database: Database, name: string, count: number, calen
   const lines: string[] = [];
   for (const heading of [...ranking.leaders.keys()].sort()) {
     const rows: Entry[] = [];
-    for (const entry of ranking.leaders.get(heading) ?? [])
-      rows.push(await withLog(database, await withHolds(database, entry)));
+    for (const entry of ranking.leaders.get(heading) ?? []) rows.push(await withSets(database, entry));
     rows.sort(heaviestFirst);
     entries.push(...rows);
     if (lines.length > 0) lines.push('');
