@@ -238,7 +238,9 @@ export function interpreter(limiter, clock) {
     try {
       return await verbs[each.verb](each);
     } catch (error) {
-      if (!/^(INVALID_(OPTION|RESERVATION|AMOUNT|KEY)|IDEMPOTENCY_MISMATCH)$/.test(error.code)) throw error;
+      const ownCode = { settle: 'INVALID_AMOUNT', amend: 'INVALID_AMOUNT', transfer: 'INVALID_KEY' }[each.verb];
+      const isExpected = /^(INVALID_(OPTION|RESERVATION)|IDEMPOTENCY_MISMATCH)$/.test(error.code);
+      if (!isExpected && !(ownCode && error.code === ownCode)) throw error;
       return error.code;
     }
   };
