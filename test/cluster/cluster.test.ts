@@ -12,21 +12,6 @@ const limitOn = (shard, limit, more = {}) => ({ name: `l${shard}`, limit, key: k
 const usage = async (limiter, limits) => (await limiter.peek(limits)).limits.map(({ used }) => used);
 const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
 
-async function callsDuring(work) {
-  const before = await rig.onEach((server) => scriptCalls(server));
-  await work();
-  return (await rig.onEach((server) => scriptCalls(server))).map((count, shard) => count - before[shard]);
-}
-
-async function whileHung(shard, work) {
-  rig.cluster.servers[shard].signal('SIGSTOP');
-  try {
-    await work();
-  } finally {
-    rig.cluster.servers[shard].signal('SIGCONT');
-  }
-}
-
 describe('within one slot', () => {
   test('1,000 users, each with a limit and a block, spread over all three shards', async () => {
     const limiter = await rig.connect();
@@ -42,14 +27,14 @@ describe('within one slot', () => {
   test('the decisions of one turn take one call for each slot', async () => {
     const limiter = await rig.connect();
     const decide = async () => expect(admitted(await times(300, (n) => limiter.consume(limitOn(n % 3, 40))))).toBe(120);
-    expect(await callsDuring(decide)).toEqual([1, 1, 1]);
+    expect(await rig.callsDuring(decide)).toEqual([1, 1, 1]);
   });
 
   test('partition puts the keys of several shards in one call', async () => {
     const limiter = await rig.connect();
     const limits = [0, 1].map((shard) => limitOn(shard, 5 + shard, { partition: keyOn(2) }));
     const decide = async () => expect(admitted(await times(20, () => limiter.consume(limits)))).toBe(5);
-    expect(await callsDuring(decide)).toEqual([0, 0, 1]);
+    expect(await rig.callsDuring(decide)).toEqual([0, 0, 1]);
     expect(await usage(limiter, limits)).toEqual([5, 5]);
   });
 
@@ -73,7 +58,7 @@ describe('within one slot', () => {
 
   test('a hung shard fails its own keys only, and charges nothing late', async () => {
     const limiter = await rig.connect('redis 6', { timeout: 400 });
-    await whileHung(1, async () => {
+    await rig.whilePaused(1, async () => {
       await within(450, limiter.consume(limitOn(1, 5)));
       await within(450, limiter.consume(limitOn(1, 5)));
       expect(await within(1, limiter.consume(limitOn(1, 5)))).toMatchObject({ reason: 'store-error' });
@@ -140,7 +125,7 @@ describe('across slots', () => {
   test('when a later shard hangs, the answer comes in time and the earlier charge is undone', async () => {
     const limiter = await rig.connect('redis 6', { timeout: 400 });
     const limits = [limitOn(0, 5), limitOn(1, 5)];
-    await whileHung(1, async () => {
+    await rig.whilePaused(1, async () => {
       expect(await within(450, limiter.consume(limits))).toMatchObject({ reason: 'store-error' });
       await eventually(async () => expect(await usedOf(limiter, limits[0])).toBe(0));
     });

@@ -3,19 +3,13 @@ import { createLimiter } from 'tallygate';
 import { Partitions } from '../../packages/redis/src/topology/partitions';
 import { commandFor } from '../cli/run';
 import { useCluster } from '../support/cluster-rig';
-import { eventually, LONG, scriptCalls } from '../support/faults';
+import { eventually, LONG } from '../support/faults';
 import { admitted, times } from '../support/stores';
 import { limiterWith, ManualTimers } from '../support/timers';
 
 const rig = useCluster();
 const api = { name: 'api', limit: 5, ...LONG };
 const mismatch = (text) => ({ code: 'PARTITIONS_MISMATCH', message: expect.stringContaining(text) });
-
-async function callsDuring(work) {
-  const before = await rig.onEach((server) => scriptCalls(server));
-  await work();
-  return (await rig.onEach((server) => scriptCalls(server))).map((count, shard) => count - before[shard]);
-}
 
 test.each([1, 2, 12, 1000, 1024])('%d partitions have a slot in each equal range', (count) => {
   const partitions = new Partitions(count, 'tg:1:{');
@@ -35,14 +29,16 @@ test('the stored keys never change', async () => {
 test('with 1, a decision on any keys is one call', async () => {
   const limiter = await rig.connect('ioredis 6', { partitions: 1 });
   const limits = [0, 1, 2].map((shard) => ({ ...api, key: rig.cluster.keyOn(shard) }));
-  const calls = await callsDuring(async () => expect(admitted(await times(9, () => limiter.consume(limits)))).toBe(5));
+  const calls = await rig.callsDuring(async () =>
+    expect(admitted(await times(9, () => limiter.consume(limits)))).toBe(5),
+  );
   expect(calls.sort()).toEqual([0, 0, 1]);
 });
 
 test('with 12, the decisions of one turn take four calls on each of three shards', async () => {
   const limiter = await rig.connect('redis 6', { partitions: 12 });
   const decide = async () => expect(admitted(await times(240, (key) => limiter.consume({ ...api, key })))).toBe(240);
-  expect(await callsDuring(decide)).toEqual([4, 4, 4]);
+  expect(await rig.callsDuring(decide)).toEqual([4, 4, 4]);
 });
 
 test.each([
@@ -82,11 +78,9 @@ test('a record that is lost is written again', async () => {
 test('without the option, a limiter starts though the shard that would have the record hangs', async () => {
   const client = await rig.clusterClient('redis 6');
   const shard = Math.floor((calculateSlot('~') * 3) / 16_384);
-  rig.cluster.servers[shard].signal('SIGSTOP');
-  const decision = await rig
-    .limiter(client, { timeout: '3s' })
-    .consume({ ...api, key: rig.cluster.keyOn((shard + 1) % 3) });
-  rig.cluster.servers[shard].signal('SIGCONT');
+  const decision = await rig.whilePaused(shard, () =>
+    rig.limiter(client, { timeout: '3s' }).consume({ ...api, key: rig.cluster.keyOn((shard + 1) % 3) }),
+  );
   expect(decision).toMatchObject({ allowed: true, degraded: false });
 });
 

@@ -25,15 +25,6 @@ async function shop(options = {}, counters = {}) {
   return { limiter, wallets, stock, ann, sku, other, buy, figures };
 }
 
-async function whilePaused(shard, work) {
-  rig.cluster.servers[shard].signal('SIGSTOP');
-  try {
-    return await work();
-  } finally {
-    rig.cluster.servers[shard].signal('SIGCONT');
-  }
-}
-
 /** Runs `work` as a process that dies just before it sends the first job that `isFatal`: it sends nothing from then on. */
 async function dieAt(isFatal, work) {
   const submit = Batcher.prototype.submit;
@@ -96,7 +87,7 @@ test.each([undefined, 'order'])(
   async (idempotencyKey) => {
     const { wallets, stock, ann, sku, buy, figures } = await shop({ timeout: 400 });
     await Promise.all([wallets.set(ann, 100), stock.set(sku, 5)]);
-    expect(await whilePaused(1, () => buy(30, { idempotencyKey }))).toMatchObject({ reason: 'store-error' });
+    expect(await rig.whilePaused(1, () => buy(30, { idempotencyKey }))).toMatchObject({ reason: 'store-error' });
     await eventually(async () => expect(await figures()).toEqual([100, 5]));
     await eventually(async () =>
       expect(await buy(30, { idempotencyKey })).toMatchObject({ allowed: true, replayed: false }),
@@ -237,7 +228,7 @@ test.each([1, 2])('a cart stays sold when shard %d pauses during its settlement'
   const { limiter, stock, sku, other } = await shop({ timeout: 400, clock }, { hold: '1m' });
   await Promise.all([stock.set(sku, 1), stock.set(other, 1)]);
   const { reservationId } = await limiter.reserve([sku, other].map((key) => ({ counter: stock, key })));
-  await whilePaused(shard, () =>
+  await rig.whilePaused(shard, () =>
     expect(limiter.settle(reservationId)).rejects.toMatchObject({ code: 'STORE_UNAVAILABLE' }),
   );
   await eventually(() => limiter.settle(reservationId));
@@ -249,7 +240,7 @@ test('a refund that a paused shard could not take is made when it is back, once'
   const { wallets, stock, ann, sku, buy, figures } = await shop({ timeout: 400 });
   await Promise.all([wallets.set(ann, 90), stock.set(sku, 5)]);
   const decision = await eventually(async () => buy(30).then((made) => (made.allowed ? made : Promise.reject(made))));
-  await whilePaused(1, () => expect(decision.refund()).rejects.toMatchObject({ code: 'STORE_UNAVAILABLE' }));
+  await rig.whilePaused(1, () => expect(decision.refund()).rejects.toMatchObject({ code: 'STORE_UNAVAILABLE' }));
   await eventually(async () => expect(await figures()).toEqual([90, 5]));
 });
 

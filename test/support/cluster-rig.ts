@@ -1,6 +1,6 @@
 import { clientNamed } from './clients';
 import { RedisCluster } from './cluster';
-import { useRig } from './faults';
+import { scriptCalls, useRig } from './faults';
 
 /** Starts a three-shard Cluster for the enclosing file, empty before each test. */
 export function useCluster(options = {}) {
@@ -10,6 +10,20 @@ export function useCluster(options = {}) {
     onEach: (ask) => Promise.all(rig.cluster.servers.map(ask)),
     clusterClient: async (name, more = {}) =>
       (await rig.own(clientNamed(name).cluster(rig.cluster.servers[0].port, more))).client,
+    /** The script calls that each shard gets. */
+    async callsDuring(work) {
+      const before = await rig.onEach((server) => scriptCalls(server));
+      await work();
+      return (await rig.onEach((server) => scriptCalls(server))).map((count, shard) => count - before[shard]);
+    },
+    async whilePaused(shard, work) {
+      rig.cluster.servers[shard].signal('SIGSTOP');
+      try {
+        return await work();
+      } finally {
+        rig.cluster.servers[shard].signal('SIGCONT');
+      }
+    },
     /** A limiter that has heard from every shard. */
     async connect(name = 'redis 6', more = {}) {
       const limiter = rig.limiter(await rig.clusterClient(name), more);
