@@ -1,5 +1,5 @@
 // Runs the tests that depend on the server on every supported one, then every client on Cluster and Sentinel,
-// a rolling deploy, a proxy, the store suite on every topology, the HTTP suite on Cluster,
+// a rolling deploy, a proxy, the store suite and its properties on every topology, the HTTP suite on Cluster,
 // the alerts and the dashboard on Prometheus, and installs of the package from a tarball and from git.
 //
 //   npm run test:matrix                        all of it
@@ -38,7 +38,11 @@ if (chosen.length === 0) {
   // Some clients go on reconnecting if they are closed just after a failover.
   test(NEWEST, TOPOLOGIES, ['--forceExit']);
   process.env.TEST_CLUSTER = '1';
-  test(NEWEST, ['stores/'], ['--testNamePattern=, on (Cluster|one endpoint)']);
+  test(
+    NEWEST,
+    ['stores/', 'properties/(waiting|algorithms)', 'matrix/overrides'],
+    ['--testNamePattern=, on (Cluster|one endpoint)'],
+  );
   // Without partitions, a request's limits are in the most slots. Each of these frameworks ends a response in its own way.
   test(NEWEST, HTTP_ON_CLUSTER, [
     '--testNamePattern=, on Cluster with partitions: undefined (Express 5|Fastify 5|Hono 4)',

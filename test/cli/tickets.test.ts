@@ -49,11 +49,21 @@ async function closeTickets({ app, json }) {
   });
   expect((await json('unblock', '203.0.113.7')).bans).toHaveLength(2);
   expect(await app((limiter) => limiter.overrides())).toEqual([]);
+
+  await json('override', 'ann', '--name', 'api', '--limit', '5');
+  expect(await app((limiter) => limiter.consume(api))).toMatchObject({
+    allowed: true,
+    limits: [{ limit: 5, used: 4 }],
+  });
+  expect((await json('overrides')).overrides).toMatchObject([{ key: 'ann', name: 'api', limit: 5 }]);
+  await json('override', 'ann', '--name', 'api', '--clear');
+  expect(await app((limiter) => limiter.consume(api))).toMatchObject({ allowed: false, limits: [{ limit: 3 }] });
 }
 
 test('a flood is found and banned, and a customer topped up, on one Redis', () => closeTickets(setUp()));
 
 test.each([
+  ['a Cluster', 3, undefined],
   ['a Cluster with partitions', 3, 12],
   ['an endpoint', 1, undefined],
 ])('the same on %s', async (_what, shards, partitions) => {

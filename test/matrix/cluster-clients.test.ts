@@ -38,8 +38,16 @@ describe.each(CLIENTS.map(({ name }) => name))('%s', (name) => {
       for (const rules of documentedAcl()) await admin.acl(...rules);
     });
     const client = await rig.clusterClient(name, name.startsWith('io') ? { redisOptions: LOGIN } : { defaults: LOGIN });
-    const decision = await rig.limiter(client, { prefix: 'tg' }).consume([0, 1, 2].map((shard) => limitOn(shard, 1)));
+    const limiter = rig.limiter(client, { prefix: 'tg' });
+    const decision = await limiter.consume([0, 1, 2].map((shard) => limitOn(shard, 1)));
     expect(decision).toMatchObject({ allowed: true, degraded: false });
+    const points = limiter.counter({ name: 'points', retain: '1d', journal: true });
+    const [from, to] = [0, 1].map((shard) => rig.cluster.keyOn(shard));
+    await points.set(from, 5);
+    expect(await points.transfer(from, to, 3, { idempotencyKey: 'gift' })).toEqual({ ok: true });
+    const lines = [];
+    for await (const line of limiter.journal({ counter: points, key: to })) lines.push(line);
+    expect(lines).toMatchObject([{ verb: 'transfer', amount: 3 }]);
     expect(await rig.cluster.servers[1].admin.client('LIST')).toContain('user=tallygate');
   });
 

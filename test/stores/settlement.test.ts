@@ -1,3 +1,4 @@
+import { eventually } from '../support/faults';
 import { describeStores, inTurn, standing, times } from '../support/stores';
 
 const tokens = { name: 'tokens', limit: 10_000, window: 'month', key: 'acme', hold: '1m' };
@@ -223,6 +224,29 @@ describeStores('settlement', (setUp) => {
     clock.advance(MINUTE);
     expect([await stock.get(gone), await stock.get(gone === 'a' ? 'b' : 'a')]).toEqual([0, 4]);
   });
+
+  test.each(['a', 'b'])(
+    'a cart is still settled after the ttl of %s ran out, and its other item stays sold',
+    async (gone) => {
+      const { limiter, clock } = setUp();
+      const counters = ['a', 'b'].map((name) =>
+        limiter.counter({ name, hold: '1m', ttl: name === gone ? '1500ms' : undefined }),
+      );
+      const lines = counters.map((counter, index) => ({ counter, key: `sku${index}` }));
+      await Promise.all(lines.map(({ counter, key }) => counter.set(key, 5)));
+      const { reservationId } = await limiter.reserve(lines);
+      const isLeft = async () =>
+        expect(await Promise.all(lines.map(({ counter, key }) => counter.get(key)))).toEqual(
+          gone === 'a' ? [0, 4] : [4, 0],
+        );
+      // On Redis a ttl follows the server's clock.
+      clock.advance(20_000);
+      await eventually(isLeft);
+      expect(await limiter.settle(reservationId)).toEqual({ status: 'settled' });
+      clock.advance(MINUTE);
+      await isLeft();
+    },
+  );
 
   test('an addition leaves room for what is held', async () => {
     const { limiter, stock, line, cart, left } = await shop({ upper: 10 }, { a: 10 });
