@@ -11,4 +11,13 @@ function integer.parse(text)
   return number and number <= integer.MAX and number >= -integer.MAX and number or nil
 end
 
+-- Whether it is one that cjson writes exactly. Amounts can be larger, so they go into JSON as text.
+function integer.fitsJson(number)
+  return type(number) == 'number' and math.abs(number) < 1e14 and number % 1 == 0
+end
+
+function integer.fromJson(text)
+  return type(text) == 'string' and integer.parse(text)
+end
+
 return integer

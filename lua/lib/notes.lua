@@ -1,8 +1,8 @@
 -- What is remembered of one entry of a reservation, or of a step across slots, where its hold cannot say it: a size
 -- other than the one in its id, its label, and how it ended. Twin of memory/src/notes.ts.
 --
--- JSON of `cost`, `lapsesAt`, and perhaps `kept`, `label`, `by` (settle, cancel or lapse), a leader's `memo`
--- and a follower's `uncollected`.
+-- JSON of `cost`, `lapsesAt`, and perhaps `kept`, `label`, `by` (settle, cancel or lapse), a leader's `memo`,
+-- a follower's `uncollected` and `proposal`, and the id of the amendment that it was last `amendedBy` across slots.
 local call = require('lib.call')
 local integer = require('lib.integer')
 local write = require('lib.write')
@@ -11,6 +11,26 @@ local write = require('lib.write')
 local MARGIN, FOLLOWER_MARGIN = 120000, 150000
 
 local notes = {}
+
+local function isProposal(it)
+  return type(it) == 'table'
+    and integer.fitsJson(it.id)
+    and integer.fitsJson(it.lapsesAt)
+    and integer.fitsJson(it.wasToLapseAt)
+    and integer.fromJson(it.cost)
+    and integer.fromJson(it.growth)
+end
+
+local function withAmounts(proposal, convert)
+  return proposal
+    and {
+      id = proposal.id,
+      cost = convert(proposal.cost),
+      growth = convert(proposal.growth),
+      lapsesAt = proposal.lapsesAt,
+      wasToLapseAt = proposal.wasToLapseAt,
+    }
+end
 
 function notes.read(key)
   local text = redis.pcall('GET', key)
@@ -22,10 +42,13 @@ function notes.read(key)
     and type(note) == 'table'
     and type(note.lapsesAt) == 'number'
     and type(note.expiresAt) == 'number'
-  if not (valid and type(note.cost) == 'string' and integer.parse(note.cost)) then
+    and integer.fromJson(note.cost)
+    and (not note.amendedBy or integer.fitsJson(note.amendedBy))
+    and (not note.proposal or isProposal(note.proposal))
+  if not valid then
     require('lib.corrupt')(key, text)
   end
-  note.cost = integer.parse(note.cost)
+  note.cost, note.proposal = integer.fromJson(note.cost), withAmounts(note.proposal, integer.fromJson)
   return note.expiresAt > call.now and note or nil
 end
 
@@ -42,6 +65,8 @@ function notes.write(key, op, note)
     by = note.by,
     memo = note.by and job.role == 'leader' and job.memo or nil,
     uncollected = note.uncollected,
+    amendedBy = note.amendedBy,
+    proposal = withAmounts(note.proposal, integer.format),
   })
   write('SET', key, text, 'PX', integer.format(expiresAt - call.now + call.grace))
 end

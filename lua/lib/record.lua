@@ -3,26 +3,16 @@ local call = require('lib.call')
 local integer = require('lib.integer')
 local write = require('lib.write')
 
--- Up to here cjson writes whole numbers exactly.
-local EXACT = 1e14
 local MAX_ANSWERED = 200
 
 local records = {}
 
-local function isTime(number)
-  return type(number) == 'number' and math.abs(number) < EXACT and number % 1 == 0
-end
-
-local function isAmount(text)
-  return type(text) == 'string' and integer.parse(text)
-end
-
 -- A record goes into the reply, so only checked fields are kept: one that JSON cannot write would fail the batch.
 local function parse(text)
   local parsed, it = pcall(cjson.decode, text)
-  local valid = parsed and type(it) == 'table' and isTime(it.chargedAt) and isTime(it.expiresAt)
+  local valid = parsed and type(it) == 'table' and integer.fitsJson(it.chargedAt) and integer.fitsJson(it.expiresAt)
   valid = valid and type(it.ticket) == 'string' and type(it.fingerprint) == 'string' and type(it.memo) == 'string'
-  if valid and isAmount(it.value) and isAmount(it.applied) then
+  if valid and integer.fromJson(it.value) and integer.fromJson(it.applied) then
     return {
       ticket = it.ticket,
       fingerprint = it.fingerprint,

@@ -34,12 +34,12 @@ local function look(job, op, key)
     hold = holds.find(holdsKey, op, job.ticket, entry.cost)
   elseif not (hold or note) then
     -- The decision was made, and its confirmation has yet to reach this slot.
-    hold = holds.find(holdsKey, op, '~' .. job.ticket, op.cost)
-    entry.noted = entry.noted or hold
+    entry.hold = holds.find(holdsKey, op, '~' .. job.ticket, op.cost)
+    entry.noted = entry.noted or entry.hold
   end
   if hold then
     entry.hold, entry.lapsesAt, entry.kept = hold, hold.at, entry.kept or hold.amount ~= entry.cost
-  elseif not entry.by then
+  elseif not (entry.hold or entry.by) then
     entry.isKnown = note and op.within and call.now < entry.lapsesAt + op.within
     checkLoss(job, op, key)
   end
@@ -54,7 +54,8 @@ function reservation.look(job)
     local op = job.ops[index]
     local entry = look(job, op, key)
     if entry.by then
-      error({ require('status').ENDED, { by = entry.by, memo = entry.memo, uncollected = entry.uncollected } })
+      local ending = { by = entry.by, memo = entry.memo, uncollected = entry.uncollected, amendedBy = entry.amendedBy }
+      error({ require('status').ENDED, ending })
     elseif entry.hold or entry.isKnown and call.now < entry.lapsesAt then
       state = 'open'
     elseif entry.isKnown then
@@ -65,25 +66,21 @@ function reservation.look(job)
   return entries, state
 end
 
--- Reads the cells of the entries, and the idempotency record.
+-- Reads the cells of the entries and the idempotency record, and concludes any proposal that is due.
 function reservation.open(job, entries)
   local opened = account.open(job)
+  local record = job.recordTtl and require('lib.record').find(job)
   for index = 1, #opened do
-    if not opened[index].held then
-      entries[index].hold = nil
+    local cell, entry = opened[index], entries[index]
+    if not cell.held then
+      entry.hold = nil
     end
+    if entry.proposal and require('lib.proposal').isDue(job, entry.proposal.id) then
+      require('lib.proposal').conclude(job, cell, entry)
+    end
+    cell.amendedBy = entry.amendedBy
   end
-  return opened, job.recordTtl and require('lib.record').find(job)
-end
-
--- Across slots, room is held for what an entry is about to take. It goes back just before that is taken.
-function reservation.uncover(job, cell, cost)
-  local cover = job.cover and cell.held and cost > 0 and holds.find(cell.holdsKey, cell.op, job.cover, cost)
-  if cover then
-    holds.remove(cell, cover)
-    require('lib.cell').move(cell, -cost, cell.op.chargedAt)
-  end
-  return cover
+  return opened, record
 end
 
 function reservation.note(cell, entry)

@@ -19,7 +19,7 @@ return function(job)
     reservation.note(cell, entry)
   end
   if state == 'late' then
-    return require('status').ENDED, nil, { by = 'lapse' }
+    return require('status').ENDED, nil, { by = 'lapse', amendedBy = entries[1].amendedBy }
   elseif record then
     require('lib.record').forget(job, record)
   end

@@ -23,6 +23,15 @@ local function canGive(opened, entries)
   return true
 end
 
+-- Across slots, room is held for what a late settlement is about to take. It goes back just before that is taken.
+local function uncover(job, cell, cost)
+  local cover = job.cover and cell.held and cost > 0 and holds.find(cell.holdsKey, cell.op, job.cover, cost)
+  if cover then
+    holds.remove(cell, cover)
+    cells.move(cell, -cost, cell.op.chargedAt)
+  end
+end
+
 -- A follower's step may be made by a copy of the call, or its reply lost, so its notes keep what the answer needs.
 local function listUncollected(opened)
   local amounts, any = {}, false
@@ -33,9 +42,6 @@ local function listUncollected(opened)
 end
 
 return function(job)
-  if job.yields and redis.call('EXISTS', KEYS[job.key + job.keysEach - (job.recordTtl and 2 or 1)]) == 1 then
-    return require('status').BUSY
-  end
   local entries, state = reservation.look(job)
   if not (state or job.role == 'follower') then
     return reservation.closed(job, entries)
@@ -57,7 +63,7 @@ return function(job)
     elseif refused or op.mustExist and cell.missing then
       cost = 0
     else
-      reservation.uncover(job, cell, cost)
+      uncover(job, cell, cost)
     end
     local moved = (entry.hold or cost ~= 0) and cells.apply(cell, cost, op.chargedAt) or 0
     if op.rule.signed and cost > moved and cost > 0 then
@@ -70,7 +76,7 @@ return function(job)
     reservation.note(opened[index], entry)
   end
   if refused then
-    return require('status').ENDED, nil, { by = 'lapse' }
+    return require('status').ENDED, nil, { by = 'lapse', amendedBy = entries[1] and entries[1].amendedBy }
   elseif record then
     require('lib.record').extend(job, record)
   elseif job.recordTtl and job.facts and (state == 'late' or job.late == 'take') then

@@ -1,11 +1,10 @@
-import { Batcher } from '../../packages/redis/src/batching/batcher';
 import { useCluster } from '../support/cluster-rig';
 import { eventually, LONG } from '../support/faults';
+import { diesAt, pausingAt } from '../support/steps';
 import { admitted, createClock, times } from '../support/stores';
 
 const rig = useCluster();
 const keyOn = (shard, stem = undefined) => rig.cluster.keyOn(shard, stem);
-afterEach(() => jest.restoreAllMocks());
 
 /** A wallet on shard 0 and stock on shards 1 and 2. Every shop of a test shares its keys. */
 async function shop(options = {}, counters = {}) {
@@ -25,19 +24,7 @@ async function shop(options = {}, counters = {}) {
   return { limiter, wallets, stock, ann, sku, other, buy, figures };
 }
 
-/** Runs `work` as a process that dies just before it sends the first job that `isFatal`: it sends nothing from then on. */
-async function dieAt(isFatal, work) {
-  const submit = Batcher.prototype.submit;
-  let dead = false;
-  jest.spyOn(Batcher.prototype, 'submit').mockImplementation(function (job, slot) {
-    dead ||= isFatal(job);
-    return dead ? Promise.reject(new Error('dead')) : submit.call(this, job, slot);
-  });
-  await work().catch(() => undefined);
-  await new Promise(setImmediate);
-  jest.restoreAllMocks();
-  expect(dead).toBe(true);
-}
+const dieAt = async (isFatal, work) => expect(await diesAt(isFatal, work)).toBe(true);
 
 test('3,000 purchases at once debit exactly the wallets that got an item', async () => {
   const { sku, buy } = await shop({ timeout: 400 });
@@ -99,15 +86,12 @@ test.each([undefined, 'order'])(
 test('a process that stalls between two steps for longer than the timeout pays once after its retry', async () => {
   const { wallets, stock, ann, sku, buy, figures } = await shop({ timeout: 400 });
   await Promise.all([wallets.set(ann, 100), stock.set(sku, 5)]);
-  const submit = Batcher.prototype.submit;
-  const spy = jest.spyOn(Batcher.prototype, 'submit').mockImplementation(function (job, slot) {
-    if (job.verb === 'commit') {
-      spy.mockRestore();
-      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 500);
-    }
-    return submit.call(this, job, slot);
-  });
-  expect(await buy(30, { idempotencyKey: 'order' })).toMatchObject({ reason: 'store-error' });
+  const stalled = await pausingAt(
+    ({ verb }) => verb === 'commit',
+    async () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 500),
+    () => buy(30, { idempotencyKey: 'order' }),
+  );
+  expect(stalled).toMatchObject({ reason: 'store-error' });
   await eventually(async () => expect(await buy(30, { idempotencyKey: 'order' })).toMatchObject({ allowed: true }));
   await eventually(async () => expect(await figures()).toEqual([70, 4]));
 });
@@ -293,143 +277,14 @@ test('a settlement says what was uncollected, though its copy made that step', a
   const { limiter, stock, sku, other } = await shop({ timeout: '10s' }, { hold: '1m' });
   await Promise.all([sku, other].map((key) => stock.set(key, 5)));
   const { reservationId } = await limiter.reserve([sku, other].map((key) => ({ counter: stock, key })));
-  const submit = Batcher.prototype.submit;
   let copy = null;
-  jest.spyOn(Batcher.prototype, 'submit').mockImplementation(function (job, slot) {
-    if (copy || job.role !== 'follower') return submit.call(this, job, slot);
-    copy = Promise.resolve().then(() => limiter.settle(reservationId, [2, 9]));
-    return copy.then(() => submit.call(this, job, slot));
-  });
-  expect(await limiter.settle(reservationId, [2, 9])).toEqual({ status: 'settled', uncollected: [0, 4] });
-  expect([await copy, await stock.get(other)]).toEqual([{ status: 'closed' }, 0]);
-});
-
-describe('amendments of one cart across slots', () => {
-  async function cart(options = {}) {
-    const { limiter, stock, sku, other } = await shop(options, { hold: '1m' });
-    await Promise.all([sku, other].map((key) => stock.set(key, 100)));
-    const { reservationId } = await limiter.reserve([sku, other].map((key) => ({ counter: stock, key, cost: 5 })));
-    const held = async () => (await stock.read([sku, other])).map(({ held, value }) => [held, value + held]);
-    return { limiter, reservationId, held };
-  }
-
-  /** Holds back the step that changes the second entry, as a slow shard would, until `go` is called. */
-  function delayStep(costs) {
-    const submit = Batcher.prototype.submit;
-    const [reached, gate] = [0, 1].map(() => {
-      const signal = { promise: undefined, resolve: undefined };
-      signal.promise = new Promise((resolve) => Object.assign(signal, { resolve }));
-      return signal;
-    });
-    jest.spyOn(Batcher.prototype, 'submit').mockImplementation(function (job, slot) {
-      if (!(job.verb === 'amend' && job.cover && job.operations[0].actual === costs[1]))
-        return submit.call(this, job, slot);
-      reached.resolve();
-      return gate.promise.then(() => submit.call(this, job, slot));
-    });
-    return { reached: reached.promise, go: gate.resolve };
-  }
-
-  test('take turns, so every slot ends with the costs of the last', async () => {
-    const { limiter, reservationId, held } = await cart({ timeout: '10s' });
-    const rival = (await shop({ timeout: '1500ms' })).limiter;
-    const { reached, go } = delayStep([1, 2]);
-    const first = limiter.amend(reservationId, { costs: [1, 2] });
-    await reached;
-    await expect(rival.amend(reservationId, { costs: [3, 4] })).rejects.toThrow('another amend of this reservation');
-    go();
-    expect([await first, await held()]).toEqual([
-      { status: 'amended' },
-      [
-        [1, 100],
-        [2, 100],
-      ],
-    ]);
-    expect(await rival.amend(reservationId, { costs: [3, 4] })).toEqual({ status: 'amended' });
-    expect(await held()).toEqual([
-      [3, 100],
-      [4, 100],
-    ]);
-  });
-
-  test('leave a cart whose process died halfway to be settled whole by its costs', async () => {
-    const { limiter, reservationId, held } = await cart();
-    const doomed = (await shop({ timeout: 500 })).limiter;
-    await dieAt(
-      ({ verb, cover, operations }) => verb === 'amend' && cover && operations[0].actual === 8,
-      () => doomed.amend(reservationId, { costs: [1, 8] }),
-    );
-    await eventually(async () => expect((await held())[0]).toEqual([1, 100]));
-    expect(await limiter.settle(reservationId, [1, 8])).toEqual({ status: 'settled' });
-    expect((await held()).map(([, onTheShelf]) => onTheShelf)).toEqual([99, 92]);
-  });
-
-  test('keep a settlement of the estimates waiting, so it takes no mixture', async () => {
-    const { limiter, reservationId, held } = await cart({ timeout: '10s' });
-    const hasty = (await shop({ timeout: '1500ms' })).limiter;
-    const { reached, go } = delayStep([1, 2]);
-    const amended = limiter.amend(reservationId, { costs: [1, 2] });
-    await reached;
-    const settled = limiter.settle(reservationId);
-    await expect(hasty.settle(reservationId)).rejects.toThrow('an amend of this reservation was still under way');
-    go();
-    expect(await Promise.all([amended, settled])).toEqual([{ status: 'amended' }, { status: 'settled' }]);
-    expect(await held()).toEqual([
-      [0, 99],
-      [0, 98],
-    ]);
-  });
-
-  test.each([
-    ['a settlement', (limiter, id) => limiter.settle(id, [6, 7]), [94, 93]],
-    ['a cancellation', (limiter, id) => limiter.cancel(id), [100, 100]],
-  ])('that grow make no stock when %s comes at any of their steps', async (_what, end, left) => {
-    const submit = Batcher.prototype.submit;
-    const statuses = new Set();
-    for (let step = 1, ended = true; ended; step++) {
-      const { limiter, reservationId, held } = await cart({ timeout: '10s' });
-      let [sent, ending] = [0, undefined];
-      jest.spyOn(Batcher.prototype, 'submit').mockImplementation(function (job, slot) {
-        if (++sent !== step) return submit.call(this, job, slot);
-        ending = end(limiter, reservationId);
-        return ending.then(() => submit.call(this, job, slot));
-      });
-      statuses.add((await limiter.amend(reservationId, { costs: [8, 9] })).status);
-      jest.restoreAllMocks();
-      ended = ending !== undefined;
-      await (ending ?? end(limiter, reservationId));
-      expect({ step, held: await held() }).toEqual({ step, held: left.map((value) => [0, value]) });
-    }
-    expect(statuses).toEqual(new Set(['closed', 'amended']));
-  });
-
-  test('that lose their room to a rival at the last moment change nothing', async () => {
-    const { limiter, reservationId, held } = await cart({ timeout: '10s' });
-    const { stock, other } = await shop({}, { hold: '1m' });
-    const submit = Batcher.prototype.submit;
-    jest.spyOn(Batcher.prototype, 'submit').mockImplementation(async function (job, slot) {
-      if (job.verb === 'charge' && job.ticket && job.operations[0].key === other) await stock.add(other, -95);
-      return submit.call(this, job, slot);
-    });
-    expect(await limiter.amend(reservationId, { costs: [8, 9] })).toEqual({ status: 'refused' });
-    expect(await held()).toEqual([
-      [5, 100],
-      [5, 5],
-    ]);
-  });
-
-  test('that was made just before close() is applied', async () => {
-    const { limiter, reservationId } = await cart();
-    const [amended] = await Promise.all([limiter.amend(reservationId, { costs: [1, 2] }), limiter.close()]);
-    expect(amended).toEqual({ status: 'amended' });
-  });
-
-  test('all succeed when they come at once, and leave no turn behind', async () => {
-    const { limiter, reservationId, held } = await cart({ timeout: '10s' });
-    const results = await times(12, (index) => limiter.amend(reservationId, { costs: [index, 20 - index] }));
-    expect(results).toEqual(Array(12).fill({ status: 'amended' }));
-    const [[one], [two]] = await held();
-    expect(one + two).toBe(20);
-    expect((await rig.onEach(({ admin }) => admin.keys('*~attempt*'))).flat()).toEqual([]);
-  });
+  const result = await pausingAt(
+    ({ role }) => role === 'follower',
+    async () => {
+      copy = await limiter.settle(reservationId, [2, 9]);
+    },
+    () => limiter.settle(reservationId, [2, 9]),
+  );
+  expect(result).toEqual({ status: 'settled', uncollected: [0, 4] });
+  expect([copy, await stock.get(other)]).toEqual([{ status: 'closed' }, 0]);
 });

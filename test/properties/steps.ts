@@ -180,7 +180,7 @@ export const plainProgram = programs(SHAPES, [0, 1, 2, 3, 5], (shapes, counters)
 });
 
 /** Only middleware makes an estimate stand, through the charge behind a decision. */
-function watchCharges(limiter) {
+export function watchCharges(limiter) {
   const [engine, charges] = [engineOf(limiter), new WeakMap()];
   const decide = engine.decideAs.bind(engine);
   engine.decideAs = (operations, request, pick) =>

@@ -55,6 +55,8 @@ interface ReservationWork extends Work {
   readonly ticket: string;
   /** Across slots, the leader rules on the reservation, and each follower does as it has ruled. */
   readonly role?: 'leader' | 'follower';
+  /** The id of the last amendment that the leader has committed. */
+  readonly amendedBy?: number;
 }
 
 /** `settle` and `cancel` end a reservation's holds, and `keep` leaves them open with nothing to give back. */
@@ -64,8 +66,6 @@ export interface CloseJob extends ReservationWork {
   readonly late?: 'ask' | 'take' | 'refuse';
   readonly cover?: string;
   readonly revival?: Revival;
-  /** A step across slots does nothing while there is an attempt under this name. */
-  readonly yieldsTo?: IdempotencyRecord;
 }
 
 /** What a late settlement needs to write its reservation's record again: the terms and times of its id. */
@@ -79,9 +79,9 @@ export interface AmendJob extends ReservationWork {
   readonly verb: 'amend';
   readonly extends: boolean;
   readonly holdMs?: number;
-  /** A step across slots: it only asks whether all would fit, or has the ticket of the holds that keep room for it. */
-  readonly asks?: boolean;
-  readonly cover?: string;
+  /** A step across slots, and the id of its amendment. See lua/lib/proposal.lua. */
+  readonly phase?: 'ask' | 'propose' | 'commit' | 'conclude';
+  readonly amendment?: number;
 }
 
 export type ReservationJob = CloseJob | AmendJob;

@@ -60,7 +60,12 @@ export interface Outcome {
   readonly tallies: readonly Tally[];
   readonly replay?: Replay;
   /** How a closed reservation ended, where that is remembered. */
-  readonly ending?: { readonly by: ClosedBy; readonly memo?: string; readonly uncollected?: string };
+  readonly ending?: {
+    readonly by: ClosedBy;
+    readonly memo?: string;
+    readonly uncollected?: string;
+    readonly amendedBy?: number;
+  };
   readonly page?: { readonly lines: readonly StoredLine[]; readonly more: boolean };
   /** For `begin`: the server's time, or that and the ticket of the attempt that was replaced. */
   readonly earlier?: { readonly at: number; readonly ticket?: string };

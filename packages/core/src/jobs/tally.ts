@@ -55,12 +55,14 @@ export interface Tally {
   previousHeld?: number;
   /** Additions that have been given room across slots, and not yet made. */
   incoming?: number;
-  /** What the entry held before `amend`, or would take if it were settled late. */
+  /** What the entry would take if it were settled late. */
   estimate?: number;
   /** The part of a real cost that a counter's bound stopped. */
   uncollected?: number;
   /** The marks that this job passed, as a bit for each. */
   fired?: number;
+  /** The id of the last amendment across slots that was made to its reservation. */
+  amendedBy?: number;
 }
 
 /** A refusal lists at most this many open holds of one key, which bounds its work. */

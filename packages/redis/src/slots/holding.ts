@@ -1,7 +1,7 @@
 import { type Job, type Operation, PROVISIONAL, quote, type SpendJob, type Tally } from '@tallygate/core';
 import { isUnheard } from '../failures.js';
 import { PROVISIONAL_MS } from '../wire/describe.js';
-import { afterUndo, finishAll, type Slots, split, talliesOf } from './steps.js';
+import { afterUndo, allEnded, finishAll, type Slots, split, talliesOf } from './steps.js';
 
 /** The caller is told the figures as they will stand once the provisional hold is confirmed. */
 function showAsConfirmed(tally: Tally): void {
@@ -44,12 +44,8 @@ export class Holding {
     const hasStock = ({ operations }: Job): boolean => operations.some(({ policy }) => policy.algorithm.isStock);
     let fits = this.#job.verb === 'charge';
     for (const phase of [steps.filter((step) => !hasStock(step)), steps.filter(hasStock)]) {
-      // Every step must have ended before any is given back.
-      const results = await Promise.allSettled(phase.map((step) => this.#hold(step, fits)));
-      for (const result of results) {
-        if (result.status === 'rejected') throw result.reason;
-        fits &&= result.value;
-      }
+      const results = await allEnded(phase.map((step) => this.#hold(step, fits)));
+      fits &&= results.every(Boolean);
     }
     return fits;
   }
@@ -68,7 +64,7 @@ export class Holding {
       actual: undefined,
     }));
     // Here `actual` is how far a charge got, which is short of its cost where usage reached the largest safe integer.
-    // The cover of an amendment or a late settlement comes with another, which must not be given back.
+    // The cover of a late settlement comes with another, which must not be given back.
     const held = [...this.#held].map(([operation, each]) => {
       const { applied } = this.#tallies.get(operation) as Tally;
       return { ...each, actual: applied < each.cost ? applied : undefined };

@@ -5,34 +5,25 @@
 import {
   type AmendJob,
   type CloseJob,
-  digest,
   emptyTally,
-  type IdempotencyRecord,
   newTicket,
-  type Operation,
   type Outcome,
   PROVISIONAL,
   type ReservationJob,
 } from '@tallygate/core';
 import { isUnavailable, isUnheard } from '../failures.js';
-import { whenFree } from './attempt.js';
 import { Holding } from './holding.js';
 import { type Slots, split, talliesOf, unfinished } from './steps.js';
 
 export const CLOSED_OUTCOME: Outcome = { status: 'closed', tallies: [] };
 
-/** Names the attempt of whichever amendment is under way. It is in the first step's slot. */
-export function amendmentsOf({ operations, ticket }: ReservationJob): IdempotencyRecord {
-  return { tag: (operations[0] as Operation).tag, id: digest(`amend ${ticket}`), fingerprint: '', ttlMs: 1 };
-}
-
-/** Changes nothing, and tells whether the reservation is open, with what estimates, or how it ended. */
+/** Changes nothing, and tells whether the reservation is open, or how it ended. */
 export function probe({ operations, ticket, now, deadline, label }: ReservationJob): AmendJob {
   const unchanged = operations.map((each) => ({ ...each, actual: undefined }));
   return {
     verb: 'amend',
     extends: false,
-    asks: true,
+    phase: 'ask',
     role: 'leader',
     operations: unchanged,
     ticket,
@@ -42,15 +33,22 @@ export function probe({ operations, ticket, now, deadline, label }: ReservationJ
   };
 }
 
+/** The id of the last amendment that a leader has committed. */
+export function amendedByOf({ ending, tallies }: Outcome): number | undefined {
+  return (ending ?? tallies[0])?.amendedBy;
+}
+
 /** The job that does as an earlier ruling says. */
-function ruledBy(job: CloseJob, { by, memo = '{}' }: NonNullable<Outcome['ending']>): CloseJob {
+function ruledBy(job: CloseJob, { by, memo = '{}', amendedBy }: NonNullable<Outcome['ending']>): CloseJob {
   const {
     costs = [],
     late,
     cover,
   } = JSON.parse(memo) as Pick<CloseJob, 'late' | 'cover'> & { costs?: (number | null)[] };
   const operations = job.operations.map((each, index) => ({ ...each, actual: costs[index] ?? undefined }));
-  return by === 'lapse' ? { ...job, verb: 'settle', late: 'refuse' } : { ...job, verb: by, operations, late, cover };
+  return by === 'lapse'
+    ? { ...job, verb: 'settle', late: 'refuse', amendedBy }
+    : { ...job, verb: by, operations, late, cover, amendedBy };
 }
 
 /** A step that was made before has no tallies, but its note says what a counter could not give. */
@@ -81,11 +79,8 @@ async function follow(job: CloseJob, leader: number, slots: Slots): Promise<Outc
 /** If a leader that was not heard has ruled after all, the others must follow it. */
 async function lead(job: CloseJob, step: CloseJob, index: number, slots: Slots): Promise<Outcome> {
   const memo = JSON.stringify({ costs: job.operations.map(({ actual }) => actual), late: job.late, cover: job.cover });
-  // Halfway through an amendment, some slots have the old estimates and some the new.
-  const takesEstimates = job.verb === 'settle' && job.operations.some(({ actual }) => actual === undefined);
-  const yieldsTo = index === 0 && takesEstimates ? amendmentsOf(job) : undefined;
   try {
-    return await whenFree(() => ({ ...step, role: 'leader', memo, yieldsTo }), slots, 'an amend of this reservation');
+    return await slots.submit({ ...step, role: 'leader', memo });
   } catch (error) {
     const finish = ({ ending }: Outcome): unknown => ending && follow(ruledBy(job, ending), index, slots);
     if (isUnheard(error))
@@ -127,12 +122,13 @@ export async function closeAcross(job: CloseJob, slots: Slots): Promise<Outcome>
     if (step.operations.length === 0) break;
     const outcome = await lead(job, step, index, slots);
     if (outcome.status === 'absent') continue;
-    if (outcome.status === 'lapsed') return settleLate(job, slots);
+    const ruled = { ...job, amendedBy: amendedByOf(outcome) };
+    if (outcome.status === 'lapsed') return settleLate(ruled, slots);
     if (outcome.ending) await follow(ruledBy(job, outcome.ending), index, slots);
     if (outcome.status === 'closed') return outcome;
     return {
       status: outcome.status,
-      tallies: talliesOf(job.operations, [outcome, ...(await follow(job, index, slots))]),
+      tallies: talliesOf(job.operations, [outcome, ...(await follow(ruled, index, slots))]),
     };
   }
   return CLOSED_OUTCOME;

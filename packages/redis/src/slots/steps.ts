@@ -53,6 +53,12 @@ export async function inParallel(job: Job, slots: Slots): Promise<Outcome> {
   };
 }
 
+/** Like `Promise.all`, but it fails only once every step has ended, so that none lands after it is taken back. */
+export async function allEnded<Result>(steps: readonly Promise<Result>[]): Promise<Result[]> {
+  await Promise.allSettled(steps);
+  return Promise.all(steps);
+}
+
 /** Has every step finished, and waits for that until the job's deadline. */
 export function finishAll(job: Job, slots: Slots, withinMs?: number): Promise<Outcome[] | undefined> {
   const steps = split(job, slots).map((step) => slots.finisher.finish(step, withinMs));

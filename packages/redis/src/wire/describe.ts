@@ -81,11 +81,17 @@ function detailsOf(job: Job): Partial<WireJob> | undefined {
         role: job.role,
         late: job.late,
         cover: job.cover,
-        yields: job.yieldsTo && true,
+        amendedBy: job.amendedBy,
         facts: job.revival && factsOf(job.revival),
       };
     case 'amend':
-      return { role: job.role, extends: job.extends || undefined, asks: job.asks, cover: job.cover };
+      return {
+        role: job.role,
+        extends: job.extends || undefined,
+        phase: job.phase,
+        amendment: job.amendment,
+        amendedBy: job.amendedBy,
+      };
     case 'set':
       return { includesHeld: job.includesHeld || undefined };
     case 'journal':

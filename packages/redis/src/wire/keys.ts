@@ -55,8 +55,6 @@ export function pushKeys(keys: string[], head: string, entry: Entry, periods: re
   for (let index = 0; index < operations.length; index++) {
     pushOperationKeys(keys, head, entry, operations[index] as Operation, periods[index] as Period);
   }
-  const yieldsTo = job.verb === 'settle' && job.yieldsTo;
-  if (yieldsTo) keys.push(attemptKey(head, yieldsTo.tag, yieldsTo.id));
   if (!record) return;
   if (verb === 'begin' || verb === 'commit' || verb === 'void') keys.push(attemptKey(head, record.tag, record.id));
   keys.push(recordKey(head, record.tag, record.id));

@@ -1,0 +1,138 @@
+/** A reservation across slots, whose amendments die at any step, against one in memory that has each whole or not at all. */
+import fc from 'fast-check';
+import { createLimiter } from 'tallygate';
+import { watchCharges } from '../properties/steps';
+import { useCluster } from '../support/cluster-rig';
+import { seeded } from '../support/property';
+import { diesAt, nthJob } from '../support/steps';
+import { createClock, linesOf } from '../support/stores';
+
+const rig = useCluster();
+const ROOM = 12;
+/** No window ends, and no token comes, within a test. */
+const window = '1000d';
+const BOOKS = { retain: '1d', journal: true };
+const LIMITS = {
+  fixed: { window, ...BOOKS },
+  sliding: { window, algorithm: 'sliding' },
+  first: { window, align: 'first-hit' },
+  bucket: { window, algorithm: 'token-bucket' },
+  log: { window, algorithm: 'sliding-log' },
+};
+
+const sometimes = (arbitrary) => fc.option(arbitrary, { nil: undefined, freq: 2 });
+const kinds = fc.shuffledSubarray([...Object.keys(LIMITS), 'stock', 'seats'], { minLength: 2, maxLength: 4 });
+const someCost = fc.option(fc.nat(8), { nil: undefined, freq: 4 });
+const costs = fc.tuple(someCost, fc.nat(8), someCost, someCost);
+const step = (verb, fields = {}) => fc.record({ verb: fc.constant(verb), ...fields });
+const amend = step('amend', {
+  costs,
+  hold: sometimes(fc.constantFrom('10s', '5m')),
+  dieAt: fc.integer({ min: 2, max: 12 }),
+});
+const steps = fc.array(
+  fc.oneof(
+    { arbitrary: amend, weight: 5 },
+    step('advance', { ms: fc.constantFrom(1, 30_000, 60_000) }),
+    step('rival', { index: fc.nat(3) }),
+    step('keep'),
+  ),
+  { minLength: 1, maxLength: 6, size: 'max' },
+);
+const ending = fc.oneof(step('settle'), step('settle', { costs }), step('cancel'));
+
+/** The same cart on any limiter. With four entries, the last shares the slot of the second. */
+async function cartOn(limiter, names, keys, settleWithin) {
+  const charges = watchCharges(limiter);
+  const entries = await Promise.all(
+    names.map(async (name, index) => {
+      const [key, holding] = [keys[index], { name, hold: '1m', settleWithin }];
+      if (LIMITS[name]) return { ...holding, ...LIMITS[name], limit: ROOM, key };
+      const counter = limiter.counter({ ...holding, ...BOOKS });
+      await counter.set(key, ROOM);
+      return { counter, key };
+    }),
+  );
+  const decision = await limiter.reserve(entries.map((entry) => ({ ...entry, cost: 3 })));
+  const id = decision.reservationId;
+  const byName = (list) =>
+    list &&
+    Object.fromEntries(names.map((name, index) => [name, list[index]]).filter(([, cost]) => cost !== undefined));
+  const sum = async (entry) => (await linesOf(limiter, entry)).reduce((total, { amount }) => total + amount, 0);
+  return {
+    amend: (each) => limiter.amend(id, { hold: each.hold, costs: byName(each.costs) }),
+    settle: (each) => limiter.settle(id, byName(each.costs)),
+    cancel: () => limiter.cancel(id),
+    keep: () => charges.get(decision).keep(),
+    take: async (index, cost) => (await limiter.consume({ ...entries[index], cost })).allowed,
+    room: () => Promise.all(entries.map(async (entry) => (await limiter.peek(entry)).limits[0].remaining)),
+    books: () => Promise.all(entries.filter(({ counter, journal }) => counter || journal).map(sum)),
+  };
+}
+
+const endTurns = () =>
+  rig.onEach(async ({ admin }) => Promise.all((await admin.keys('*~attempt*')).map((key) => admin.unlink(key))));
+
+/** The model gets the amendment if the commit was sent. Says what became of it. */
+async function amendBoth(real, model, each) {
+  const isFatal = nthJob(each.dieAt);
+  let [committed, result] = [false, undefined];
+  const watch = (job) => {
+    const dies = isFatal();
+    committed ||= !dies && job.phase === 'commit';
+    return dies;
+  };
+  const died = await diesAt(watch, async () => {
+    result = await real.amend(each);
+  });
+  const expected = committed || !died ? await model.amend(each) : { status: 'unmade' };
+  if (died) await endTurns();
+  else expect(result).toEqual(expected);
+  return `${died ? 'died' : 'lived'} ${expected.status}`;
+}
+
+test('an amendment is made on every slot or on none, wherever its process dies', async () => {
+  const client = await rig.clusterClient('ioredis 6');
+  const seen = new Set();
+  let runs = 0;
+  const check = async (names, program, end, within) => {
+    const clock = createClock();
+    const keys = [0, 1, 2, 1].map((shard) => rig.cluster.keyOn(shard, `cart${runs}-`));
+    runs++;
+    const limiters = [rig.limiter(client, { prefix: 'dead', clock }), createLimiter({ clock })];
+    const [real, model] = await Promise.all(limiters.map((limiter) => cartOn(limiter, names, keys, within)));
+    // The growth of an estimate that stands lapses with its cover, until the call that ends the reservation.
+    let mayLapse = false;
+    let kept = false;
+    const verbs = {
+      amend: async (each) => seen.add(await amendBoth(real, model, each)),
+      advance({ ms }) {
+        clock.advance(ms);
+        mayLapse = kept;
+      },
+      async keep() {
+        kept = !!within;
+        if (kept) await Promise.all([real.keep(), model.keep()]);
+      },
+      async rival({ index }) {
+        const cost = mayLapse ? 0 : (await real.room())[index];
+        if (cost > 0) expect([await real.take(index, cost), await model.take(index, cost)]).toEqual([true, true]);
+      },
+    };
+    for (const each of program) {
+      await verbs[each.verb](each);
+      const [room, most] = await Promise.all([real.room(), model.room()]);
+      if (!mayLapse) expect(room.filter((each, index) => each > most[index])).toEqual([]);
+    }
+    const result = await real[end.verb](end);
+    expect(result).toEqual(await model[end.verb](end));
+    seen.add(result.late ? 'late' : result.status);
+    // It had lapsed, and what a dead amendment held lapses by itself too.
+    if (result.status === 'closed' && !within) clock.advance(300_000);
+    expect([await real.room(), await real.books()]).toEqual([await model.room(), await model.books()]);
+    await Promise.all(limiters.map((limiter) => limiter.close()));
+  };
+  await fc.assert(fc.asyncProperty(kinds, steps, ending, sometimes(fc.constant('1h')), check), seeded(150));
+  const amendments = ['died amended', 'died unmade', 'lived amended', 'lived refused', 'lived closed'];
+  expect([...amendments, 'settled', 'late', 'closed'].filter((each) => !seen.has(each))).toEqual([]);
+}, 120_000);
