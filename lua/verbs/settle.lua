@@ -76,7 +76,7 @@ return function(job)
     reservation.note(opened[index], entry)
   end
   if refused then
-    return require('status').ENDED, nil, { by = 'lapse', amendedBy = entries[1] and entries[1].amendedBy }
+    return require('status').ENDED, nil, { by = 'lapse' }
   elseif record then
     require('lib.record').extend(job, record)
   elseif job.recordTtl and job.facts and (state == 'late' or job.late == 'take') then

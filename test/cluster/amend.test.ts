@@ -1,5 +1,6 @@
 /** Amendments of one cart across slots, stopped or overtaken at each of their steps. */
 import { unavailable } from '../../packages/redis/src/failures';
+import { watchCharges } from '../properties/steps';
 import { useCluster } from '../support/cluster-rig';
 import { delaying, diesAt, intercepting, nthJob, pausingAt } from '../support/steps';
 import { createClock, times } from '../support/stores';
@@ -14,15 +15,19 @@ async function cart(definition = {}) {
   const limiter = await open();
   const stock = limiter.counter({ name: 'stock', hold: '1m', ...definition });
   const keys = [1, 2].map((shard) => rig.cluster.keyOn(shard));
+  const charges = watchCharges(limiter);
+  let decision = null;
   const fill = async () => {
     await Promise.all(keys.map((key) => stock.reset(key).then(() => stock.set(key, 100))));
-    return (await limiter.reserve(keys.map((key) => ({ counter: stock, key, cost: 5 })))).reservationId;
+    decision = await limiter.reserve(keys.map((key) => ({ counter: stock, key, cost: 5 })));
+    return decision.reservationId;
   };
   const figures = async () => {
     const found = await stock.read(keys);
     return { held: found.map(({ held }) => held), left: found.map(({ value }) => value) };
   };
-  return { clock, open, limiter, stock, keys, fill, figures, id: await fill() };
+  const keep = () => charges.get(decision).keep();
+  return { clock, open, limiter, stock, keys, fill, keep, figures, id: await fill() };
 }
 
 const attempts = async () => (await rig.onEach(({ admin }) => admin.keys('*~attempt*'))).flat();
@@ -108,6 +113,12 @@ test.each([
   expect((await figures()).held).toEqual([0, 0]);
 });
 
+test('middleware may let the estimates stand just before the commit', async () => {
+  const { limiter, keep, id, figures } = await cart();
+  const result = await pausingAt(inPhase('commit'), keep, () => limiter.amend(id, { costs: [1, 9] }));
+  expect([result, await figures()]).toEqual([{ status: 'amended' }, { held: [0, 0], left: [99, 91] }]);
+});
+
 test('the next slot leads if the first is reset just before the commit', async () => {
   const { limiter, stock, keys, id, figures } = await cart();
   const restock = () => stock.reset(keys[0]).then(() => stock.set(keys[0], 50));
@@ -157,8 +168,9 @@ describe.each([
 ])('when its process dies %s the commit', (_when, phase, estimates) => {
   const left = estimates.map((each) => 100 - each);
 
-  async function orphan(definition = {}) {
+  async function orphan(definition = {}, isKept = false) {
     const made = await cart(definition);
+    if (isKept) await made.keep();
     const doomed = await made.open({ timeout: '1s' });
     expect(await diesAt(inPhase(phase), () => doomed.amend(made.id, { costs: [1, 9], hold: '10m' }))).toBe(true);
     return made;
@@ -190,6 +202,23 @@ describe.each([
     const { limiter, id, figures } = await orphan();
     expect(await limiter.amend(id, { hold: '1h' })).toEqual({ status: 'amended' });
     expect(await figures()).toEqual({ held: estimates, left });
+  });
+
+  test('its retry is not refused for the room that it holds itself', async () => {
+    const { limiter, stock, keys, id, figures } = await orphan();
+    await stock.add(keys[1], -91);
+    expect(await limiter.amend(id, { costs: [1, 9] })).toEqual({ status: 'amended' });
+    expect(await figures()).toEqual({ held: [1, 9], left: [99, 0] });
+  });
+
+  test.each([
+    ['a cancellation', (limiter, id) => limiter.cancel(id)],
+    ['a settlement that stock cannot give', (limiter, id) => limiter.settle(id, 500)],
+  ])('estimates that stand are left whole by %s after the lapse', async (_what, end) => {
+    const { clock, limiter, id, figures } = await orphan({ settleWithin: '1h' }, true);
+    clock.advance(600_000);
+    expect(await end(limiter, id)).toEqual({ status: 'closed', closedBy: 'lapse' });
+    expect(await figures()).toEqual({ held: [0, 0], left });
   });
 
   test('everything comes back if no one ever calls', async () => {
