@@ -29,11 +29,15 @@ function proposal.make(job, cell, entry, cost, lapsesAt, growth)
   notes.write(cell.noteKey, cell.op, entry)
 end
 
--- One that has not been made is dropped only by a job which knows that it never will be: the reservation has ended,
--- the job has the turn to amend, or the proposal is its own.
+-- One that has not been made is dropped only by a job which knows that it never will be: the reservation has ended or
+-- lapsed, the job has the turn to amend, or the proposal is its own.
 function proposal.isDue(job, id)
-  local mayYetBeMade = job.verb == 'keep' or job.phase == 'ask' or job.phase == 'conclude' and id ~= job.amendment
-  return id == job.amendedBy or not mayYetBeMade
+  if id == job.amendedBy then
+    return true
+  elseif job.phase == 'conclude' then
+    return not job.amendment or job.amendment == id
+  end
+  return not (job.verb == 'keep' or job.phase == 'ask' or job.phase == 'renew')
 end
 
 -- Leaves the entry as the amendment would have it, or as it was before.

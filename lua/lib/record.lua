@@ -44,9 +44,9 @@ function records.find(job)
   return records.read(keyOf(job))
 end
 
-local function store(job, record)
-  record.expiresAt = call.now + job.recordTtl
-  write('SET', keyOf(job), cjson.encode(record), 'PX', integer.format(job.recordTtl + call.grace))
+local function store(job, record, expiresAt)
+  record.expiresAt = expiresAt or call.now + job.recordTtl
+  write('SET', keyOf(job), cjson.encode(record), 'PX', integer.format(record.expiresAt - call.now + call.grace))
 end
 
 -- `facts` are the first operation's `value` and `applied`, and across slots its `times` and `steps`.
@@ -87,6 +87,14 @@ end
 function records.forget(job, record)
   if record and record.ticket == job.ticket then
     write('UNLINK', keyOf(job))
+  end
+end
+
+function records.endBy(job, record, at)
+  if at <= call.now then
+    records.forget(job, record)
+  elseif record.ticket == job.ticket and record.expiresAt > at then
+    store(job, record, at)
   end
 end
 

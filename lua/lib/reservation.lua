@@ -94,9 +94,16 @@ function reservation.hasLapsed(entry)
   return not entry.hold and call.now >= entry.lapsesAt
 end
 
--- The status of a reservation that is not open here. Across slots, a step whose keys were reset leaves it to the next.
+-- What a verb returns for a reservation that is not open here. Across slots, a step whose keys were reset leaves it to
+-- the next, and passes on which amendment was made last.
 function reservation.closed(job, entries)
-  return job.role and not reservation.hasLapsed(entries[1]) and require('status').ABSENT or require('status').CLOSED
+  local status, entry = require('status'), entries[1]
+  if not job.role then
+    return status.CLOSED
+  end
+  local isMade = entry.proposal and entry.proposal.id == job.amendedBy
+  local note = { amendedBy = isMade and job.amendedBy or entry.amendedBy }
+  return reservation.hasLapsed(entry) and status.OVER or status.ABSENT, nil, note
 end
 
 return reservation

@@ -1,8 +1,10 @@
 /** Amendments of one cart across slots, stopped or overtaken at each of their steps. */
+import { Batcher } from '../../packages/redis/src/batching/batcher';
 import { unavailable } from '../../packages/redis/src/failures';
 import { watchCharges } from '../properties/steps';
 import { useCluster } from '../support/cluster-rig';
-import { delaying, diesAt, intercepting, nthJob, pausingAt } from '../support/steps';
+import { eventually } from '../support/faults';
+import { delaying, diesAt, endTurns, intercepting, nthJob, pausingAt } from '../support/steps';
 import { createClock, times } from '../support/stores';
 
 const rig = useCluster();
@@ -26,8 +28,8 @@ async function cart(definition = {}) {
     const found = await stock.read(keys);
     return { held: found.map(({ held }) => held), left: found.map(({ value }) => value) };
   };
-  const keep = () => charges.get(decision).keep();
-  return { clock, open, limiter, stock, keys, fill, keep, figures, id: await fill() };
+  const [keep, renew] = ['keep', 'renew'].map((verb) => () => charges.get(decision)[verb]());
+  return { clock, open, limiter, stock, keys, fill, keep, renew, figures, id: await fill() };
 }
 
 const attempts = async () => (await rig.onEach(({ admin }) => admin.keys('*~attempt*'))).flat();
@@ -162,6 +164,128 @@ test('one that overtakes the confirmation of its reservation leaves the hold its
   expect(await figures()).toEqual({ held: [1, 9], left: [99, 91] });
 });
 
+test('a leader that lapses before it can say whether it committed frees the others', async () => {
+  const { clock, limiter, id, figures } = await cart();
+  const lose = (job, send) => {
+    if (job.phase === 'commit') clock.advance(60_000);
+    Object.assign(job, { now: clock.now });
+    return job.phase === 'commit' ? Promise.reject(unavailable('lost')) : send();
+  };
+  await expect(intercepting(lose, () => limiter.amend(id, { costs: [1, 9], hold: '1h' }))).rejects.toThrow('lost');
+  expect(await figures()).toEqual({ held: [0, 0], left: [100, 100] });
+});
+
+test.each([
+  ['a settlement', 1, [100, 92, 91, 90]],
+  ['a settlement', 2, [100, 100, 91, 90]],
+  ['an amendment', 1, [100, 92, 91, 90]],
+  ['an amendment', 2, [100, 100, 91, 90]],
+])('%s finds what was committed, though the first %d keys have been reset', async (next, resets, left) => {
+  const { limiter, stock } = await cart();
+  const keys = [0, 1, 2, 0].map((shard, index) => rig.cluster.keyOn(shard, `item${index}-`));
+  await Promise.all(keys.map((key) => stock.set(key, 100)));
+  const { reservationId } = await limiter.reserve(keys.map((key) => ({ counter: stock, key, cost: 5 })));
+  expect(await diesAt(inPhase('conclude'), () => limiter.amend(reservationId, { costs: [7, 8, 9, 10] }))).toBe(true);
+  await endTurns(rig);
+  for (const key of keys.slice(0, resets)) await stock.reset(key).then(() => stock.set(key, 100));
+  if (next === 'an amendment') await limiter.amend(reservationId, { hold: '5m' });
+  await limiter.settle(reservationId);
+  expect((await stock.read(keys)).map(({ value }) => value)).toEqual(left);
+});
+
+test('no step is shed, and a renewal takes two round trips and no turn', async () => {
+  const { clock, limiter, renew, id, figures } = await cart();
+  const sent = jest.spyOn(Batcher.prototype, 'submit');
+  clock.advance(50_000);
+  expect(await renew()).toBe(true);
+  expect(sent.mock.calls.map(([{ phase }]) => phase)).toEqual(['ask', 'ask', 'renew', 'renew']);
+  await limiter.amend(id, { costs: [1, 9] });
+  const isNewWork = ([{ verb, finishing }]) => verb !== 'amend' && !finishing;
+  expect(sent.mock.calls.filter(isNewWork)).toEqual([]);
+  sent.mockRestore();
+  clock.advance(59_000);
+  expect((await figures()).held).toEqual([1, 9]);
+});
+
+test('a renewal waits for the amendment that it meets, and undoes none of it', async () => {
+  const { clock, limiter, renew, id, figures } = await cart();
+  let renewed = null;
+  const meet = async () => {
+    clock.advance(50_000);
+    renewed = renew();
+    const turnsAsked = () => jest.mocked(Batcher.prototype.submit).mock.calls.filter(([{ verb }]) => verb === 'begin');
+    await eventually(async () => expect(turnsAsked().length).toBeGreaterThan(1));
+  };
+  expect(await pausingAt(inPhase('commit'), meet, () => limiter.amend(id, { costs: [1, 9] }))).toEqual({
+    status: 'amended',
+  });
+  expect(await renewed).toBe(true);
+  clock.advance(59_000);
+  expect(await figures()).toEqual({ held: [1, 9], left: [99, 91] });
+});
+
+describe.each([
+  ['the leader', false, false],
+  ['a follower', true, false],
+  ['no held entry', false, true],
+])('with its idempotency record in the slot of %s', (_where, reversed, apart) => {
+  async function keyedCart() {
+    const made = await cart();
+    const { limiter, stock } = made;
+    await limiter.cancel(made.id);
+    const keys = made.keys.toSorted();
+    const coupons = limiter.counter({ name: 'coupons', lower: -9 });
+    const lines = [
+      ...(reversed ? keys.toReversed() : keys).map((key) => ({ counter: stock, key, cost: 5 })),
+      ...(apart ? [{ counter: coupons, key: rig.cluster.keyOn(0, 'a') }] : []),
+    ];
+    const reserve = () => limiter.reserve(lines, { idempotencyKey: 'cart' });
+    const id = (await reserve()).reservationId;
+    const records = await rig.onEach(async ({ admin }) => (await admin.keys('*~once*')).join());
+    expect(records.join()).toContain(`{${apart ? lines[2].key : keys[0]}}`);
+    return { ...made, id, replays: async () => (await reserve()).replayed };
+  }
+
+  test('a retry is replayed for the new hold, though the amendment died after its commit', async () => {
+    const { clock, limiter, id, replays } = await keyedCart();
+    expect(await diesAt(inPhase('conclude'), () => limiter.amend(id, { hold: '10m' }))).toBe(true);
+    clock.advance(599_000);
+    expect(await replays()).toBe(true);
+    clock.advance(1000);
+    expect(await replays()).toBe(false);
+  });
+
+  test('a slow step of a short amendment does not shorten it for the next', async () => {
+    const { clock, open, limiter, id, replays } = await keyedCart();
+    const hasty = await open({ timeout: 800 });
+    const [, deliver] = await delaying(inPhase('conclude'), () => hasty.amend(id, { hold: '10s' }));
+    await limiter.amend(id, { hold: '1h' });
+    await deliver();
+    clock.advance(3_000_000);
+    expect(await replays()).toBe(true);
+  });
+
+  test.each(['propose', 'conclude'])('a settlement just before the %s keeps it', async (phase) => {
+    const { clock, limiter, id, replays } = await keyedCart();
+    await pausingAt(
+      inPhase(phase),
+      () => limiter.settle(id),
+      () => limiter.amend(id, { hold: '10m' }),
+    );
+    clock.advance(3_000_000);
+    expect(await replays()).toBe(true);
+  });
+
+  if (!apart) {
+    test('it ends with a hold that was shortened', async () => {
+      const { clock, limiter, id, replays } = await keyedCart();
+      await limiter.amend(id, { hold: '10s' });
+      clock.advance(10_000);
+      expect(await replays()).toBe(false);
+    });
+  }
+});
+
 describe.each([
   ['before', 'commit', [5, 5]],
   ['after', 'conclude', [1, 9]],
@@ -219,6 +343,21 @@ describe.each([
     clock.advance(600_000);
     expect(await end(limiter, id)).toEqual({ status: 'closed', closedBy: 'lapse' });
     expect(await figures()).toEqual({ held: [0, 0], left });
+  });
+
+  test('a renewal builds on the same', async () => {
+    const { clock, renew, figures } = await orphan();
+    clock.advance(50_000);
+    expect(await renew()).toBe(true);
+    clock.advance(59_000);
+    expect(await figures()).toEqual({ held: estimates, left });
+  });
+
+  test('a cancellation frees everything once the first hold has passed', async () => {
+    const { clock, limiter, id, figures } = await orphan();
+    clock.advance(60_000);
+    await limiter.cancel(id);
+    expect(await figures()).toEqual({ held: [0, 0], left: [100, 100] });
   });
 
   test('everything comes back if no one ever calls', async () => {

@@ -4,7 +4,7 @@ import { createLimiter } from 'tallygate';
 import { watchCharges } from '../properties/steps';
 import { useCluster } from '../support/cluster-rig';
 import { seeded } from '../support/property';
-import { diesAt, nthJob } from '../support/steps';
+import { diesAt, endTurns, nthJob } from '../support/steps';
 import { createClock, linesOf } from '../support/stores';
 
 const rig = useCluster();
@@ -36,12 +36,13 @@ const steps = fc.array(
     step('advance', { ms: fc.constantFrom(1, 30_000, 60_000) }),
     step('rival', { index: fc.nat(3) }),
     step('keep'),
+    step('renew'),
   ),
   { minLength: 1, maxLength: 6, size: 'max' },
 );
 const ending = fc.oneof(step('settle'), step('settle', { costs }), step('cancel'));
 
-/** The same cart on any limiter. With four entries, the last shares the slot of the second. */
+/** The same cart on any limiter. */
 async function cartOn(limiter, names, keys, settleWithin) {
   const charges = watchCharges(limiter);
   const entries = await Promise.all(
@@ -64,14 +65,12 @@ async function cartOn(limiter, names, keys, settleWithin) {
     settle: (each) => limiter.settle(id, byName(each.costs)),
     cancel: () => limiter.cancel(id),
     keep: () => charges.get(decision).keep(),
+    renew: () => charges.get(decision).renew(),
     take: async (index, cost) => (await limiter.consume({ ...entries[index], cost })).allowed,
     room: () => Promise.all(entries.map(async (entry) => (await limiter.peek(entry)).limits[0].remaining)),
     books: () => Promise.all(entries.filter(({ counter, journal }) => counter || journal).map(sum)),
   };
 }
-
-const endTurns = () =>
-  rig.onEach(async ({ admin }) => Promise.all((await admin.keys('*~attempt*')).map((key) => admin.unlink(key))));
 
 /** The model gets the amendment if the commit was sent. Says what became of it. */
 async function amendBoth(real, model, each) {
@@ -86,7 +85,7 @@ async function amendBoth(real, model, each) {
     result = await real.amend(each);
   });
   const expected = committed || !died ? await model.amend(each) : { status: 'unmade' };
-  if (died) await endTurns();
+  if (died) await endTurns(rig);
   else expect(result).toEqual(expected);
   return `${died ? 'died' : 'lived'} ${expected.status}`;
 }
@@ -97,6 +96,7 @@ test('an amendment is made on every slot or on none, wherever its process dies',
   let runs = 0;
   const check = async (names, program, end, within) => {
     const clock = createClock();
+    // The last shares its slot with the second.
     const keys = [0, 1, 2, 1].map((shard) => rig.cluster.keyOn(shard, `cart${runs}-`));
     runs++;
     const limiters = [rig.limiter(client, { prefix: 'dead', clock }), createLimiter({ clock })];
@@ -114,6 +114,7 @@ test('an amendment is made on every slot or on none, wherever its process dies',
         kept = !!within;
         if (kept) await Promise.all([real.keep(), model.keep()]);
       },
+      renew: async () => expect(await real.renew()).toBe(await model.renew()),
       async rival({ index }) {
         const cost = mayLapse ? 0 : (await real.room())[index];
         if (cost > 0) expect([await real.take(index, cost), await model.take(index, cost)]).toEqual([true, true]);
@@ -127,8 +128,6 @@ test('an amendment is made on every slot or on none, wherever its process dies',
     const result = await real[end.verb](end);
     expect(result).toEqual(await model[end.verb](end));
     seen.add(result.late ? 'late' : result.status);
-    // It had lapsed, and what a dead amendment held lapses by itself too.
-    if (result.status === 'closed' && !within) clock.advance(300_000);
     expect([await real.room(), await real.books()]).toEqual([await model.room(), await model.books()]);
     await Promise.all(limiters.map((limiter) => limiter.close()));
   };

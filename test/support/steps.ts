@@ -60,3 +60,7 @@ export function nthJob(nth) {
   let sent = 0;
   return () => ++sent === nth;
 }
+
+/** Ends the attempts that dead processes left on a Cluster, as their timeouts would. */
+export const endTurns = (rig) =>
+  rig.onEach(async ({ admin }) => Promise.all((await admin.keys('*~attempt*')).map((key) => admin.unlink(key))));

@@ -80,7 +80,7 @@ export interface AmendJob extends ReservationWork {
   readonly extends: boolean;
   readonly holdMs?: number;
   /** A step across slots, and the id of its amendment. See lua/lib/proposal.lua. */
-  readonly phase?: 'ask' | 'propose' | 'commit' | 'conclude';
+  readonly phase?: 'ask' | 'propose' | 'commit' | 'conclude' | 'renew';
   readonly amendment?: number;
 }
 

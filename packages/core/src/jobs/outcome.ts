@@ -66,6 +66,8 @@ export interface Outcome {
     readonly uncollected?: string;
     readonly amendedBy?: number;
   };
+  /** For a leading step that finds the reservation lapsed or absent: the last amendment that it knows of. */
+  readonly amendedBy?: number;
   readonly page?: { readonly lines: readonly StoredLine[]; readonly more: boolean };
   /** For `begin`: the server's time, or that and the ticket of the attempt that was replaced. */
   readonly earlier?: { readonly at: number; readonly ticket?: string };

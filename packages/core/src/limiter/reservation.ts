@@ -107,7 +107,7 @@ function unpack(packed: unknown[], chargedAt: number): Operation {
   };
 }
 
-/** Stock leads, so that across slots the step that decides a reservation is the one that keeps its record. */
+/** Across slots, the first entry's slot rules on a reservation. That is stock, whose key outlasts any window. */
 export function stockFirst(operations: readonly Operation[]): Operation[] {
   return operations.toSorted((a, b) => Number(b.policy.algorithm.isStock) - Number(a.policy.algorithm.isStock));
 }

@@ -10,61 +10,73 @@ import {
   newTicket,
   type Operation,
   type Outcome,
+  type Status,
 } from '@tallygate/core';
+import { PROVISIONAL_MS } from '../wire/describe.js';
 import { beginAttempt } from './attempt.js';
-import { amendedByOf, CLOSED_OUTCOME, probe } from './reservation.js';
-import { allEnded, type Slots, split, talliesOf } from './steps.js';
+import { amendedByOf, conclude } from './proposals.js';
+import { CLOSED_OUTCOME, probe } from './reservation.js';
+import { allEnded, finishAll, type Slots, split, talliesOf, unfinished } from './steps.js';
 
 /** Below this, the script's JSON keeps a number exact. */
 const ID_RANGE: number = 1e14;
 
-/** The record is renewed only once the amendment is made, and its slot may have nothing else to do. */
-function beforeCommit(steps: readonly AmendJob[], fields: Partial<AmendJob>): AmendJob[] {
-  return steps.flatMap((step) => (step.operations.length > 0 ? { ...step, ...fields, record: undefined } : []));
+function question(step: AmendJob, amendedBy?: number): AmendJob {
+  return { ...step, record: undefined, role: 'leader', phase: 'ask', amendedBy };
+}
+
+/** Asks each slot whether the reservation is open there, and has room. The record's slot may have no entry to ask about. */
+function ask(steps: readonly AmendJob[], slots: Slots): Promise<Outcome[]> {
+  return Promise.all(steps.flatMap((step) => (step.operations.length > 0 ? slots.submit(question(step)) : [])));
 }
 
 function objectionIn(outcomes: readonly Outcome[]): Outcome | undefined {
-  if (outcomes.some(({ status }) => status === 'closed')) return CLOSED_OUTCOME;
-  return outcomes.some(({ status }) => status === 'refused') ? { status: 'refused', tallies: [] } : undefined;
-}
-
-function conclude(followers: readonly AmendJob[], isMade: boolean, { finisher }: Slots): Promise<Outcome[]> {
-  const fields = { role: 'follower', phase: 'conclude' } as const;
-  const steps = isMade
-    ? followers.map((step) => ({ ...step, ...fields, amendedBy: step.amendment }))
-    : beforeCommit(followers, fields);
-  return Promise.all(steps.map((step) => finisher.finish(step)));
-}
-
-/** After an error, only the leader knows whether it committed. If it is no longer open, whoever closes it concludes. */
-async function recover(leader: AmendJob, followers: readonly AmendJob[], slots: Slots): Promise<void> {
-  const outcome = await slots.finisher.finish(probe(leader));
-  if (outcome.status === 'ok') await conclude(followers, amendedByOf(outcome) === leader.amendment, slots);
+  const all = (wanted: Status): boolean => outcomes.every(({ status }) => status === wanted);
+  const any = (wanted: Status): boolean => outcomes.some(({ status }) => status === wanted);
+  if (any('closed') || all('absent')) return CLOSED_OUTCOME;
+  return any('refused') ? { status: 'refused', tallies: [] } : undefined;
 }
 
 async function amend(job: AmendJob, slots: Slots): Promise<Outcome> {
   const { deadline = 0 } = job;
+  const { finisher } = slots;
   const steps = split({ ...job, amendment: randomInt(1, ID_RANGE) }, slots);
-  const asked = await Promise.all(beforeCommit(steps, { role: 'leader', phase: 'ask' }).map(slots.submit));
-  const at = asked.findIndex(({ status }) => status !== 'absent');
-  const objection = at < 0 ? CLOSED_OUTCOME : objectionIn(asked);
+  const asked = await ask(steps, slots);
+  const objection = objectionIn(asked);
   if (objection) return objection;
 
+  const at = asked.findIndex(({ status }) => status !== 'absent');
   const [leader, followers] = [steps[at] as AmendJob, steps.toSpliced(at, 1)];
-  const amendedBy = amendedByOf(asked[at] as Outcome);
-  const proposals = beforeCommit(followers, { role: 'follower', phase: 'propose', amendedBy });
-  const outcome = await allEnded(proposals.map(slots.submit))
+  // A slot whose key was reset may have made the last amendment, so its word is passed on to the one that leads now.
+  let ruling = asked[0] as Outcome;
+  for (const step of steps.slice(1, at + 1)) ruling = await slots.submit(question(step, amendedByOf(ruling)));
+
+  const proposal = { role: 'follower', phase: 'propose', amendedBy: amendedByOf(ruling) } as const;
+  const outcome = await allEnded(followers.map((step) => slots.submit({ ...step, ...proposal })))
     .then((answers) => objectionIn(answers) ?? slots.submit({ ...leader, role: 'leader', phase: 'commit' }))
     .catch(async (error: unknown) => {
-      await slots.finisher.until(recover(leader, followers, slots), deadline);
+      // Only the leader knows whether it has committed.
+      const recovery = finisher.finish(probe(leader)).then((found) => conclude(followers, found, slots));
+      await finisher.until(recovery, deadline);
       throw error;
     });
   // The leader's word stands even if this has to go on after the caller's deadline.
-  const concluded = await slots.finisher.until(conclude(followers, outcome.status === 'ok', slots), deadline);
+  const concluded = await finisher.until(conclude(followers, outcome, slots), deadline);
   // Its key was reset on the way, so the next slot leads.
   if (outcome.status === 'absent') return amend(job, slots);
-  if (outcome.status !== 'ok') return objectionIn([outcome]) as Outcome;
-  return { status: 'ok', tallies: talliesOf(job.operations, [outcome, ...(concluded ?? [])]) };
+  return (
+    objectionIn([outcome]) ?? { status: 'ok', tallies: talliesOf(job.operations, [outcome, ...(concluded ?? [])]) }
+  );
+}
+
+/** A renewal is the same whoever makes it, so it needs no turn. It gives nothing if it met a proposal. */
+async function renew(job: AmendJob, slots: Slots): Promise<Outcome | undefined> {
+  const objection = objectionIn(await ask(split(job, slots), slots));
+  if (objection) return objection;
+  const outcomes = await finishAll({ ...job, role: 'follower', phase: 'renew' }, slots, PROVISIONAL_MS);
+  if (!outcomes) throw unfinished();
+  if (outcomes.some(({ status }) => status === 'busy')) return undefined;
+  return objectionIn(outcomes) ?? { status: 'ok', tallies: talliesOf(job.operations, outcomes) };
 }
 
 /** Names the attempt of whichever amendment is under way. It is in the first step's slot. */
@@ -75,7 +87,10 @@ function amendmentsOf({ operations, ticket }: AmendJob): IdempotencyRecord {
 /** Amendments take turns, since an entry has room for one proposal. A turn ends by its deadline, as its writes do. */
 export async function amendAcross(job: AmendJob, slots: Slots): Promise<Outcome> {
   const { now, deadline = 0 } = job;
-  const turn = { record: amendmentsOf(job), ticket: newTicket(), now };
+  const isRenewal = job.holdMs === undefined && job.operations.every(({ actual }) => actual === undefined);
+  const renewed = isRenewal && (await renew(job, slots));
+  if (renewed) return renewed;
+  const turn = { record: amendmentsOf(job), ticket: newTicket(), now, finishing: true };
   try {
     await beginAttempt({ ...turn, deadline }, slots, 'another amend of this reservation');
     return await amend(job, slots);

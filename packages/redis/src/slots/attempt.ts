@@ -8,7 +8,7 @@ const LONGEST_POLL_MS: number = 50;
 
 /** Waits until no attempt is in its way, and keeps the others waiting until its deadline. `rival` says whose that would be. */
 export async function beginAttempt(
-  { record, ticket, now, deadline = 0 }: Pick<Job, 'record' | 'ticket' | 'now' | 'deadline'>,
+  { record, ticket, now, finishing, deadline = 0 }: Pick<Job, 'record' | 'ticket' | 'now' | 'finishing' | 'deadline'>,
   slots: Slots,
   rival: string,
 ): Promise<Outcome> {
@@ -17,7 +17,16 @@ export async function beginAttempt(
   for (let tries = 1; ; tries++) {
     const withinMs = Math.max(1, Math.ceil(deadline - timers.now()));
     const facts = { withinMs, keptMs: withinMs + PROVISIONAL_MS };
-    const outcome = await slots.submit({ verb: 'begin', operations: [], record, ticket, now, deadline, facts });
+    const outcome = await slots.submit({
+      verb: 'begin',
+      operations: [],
+      record,
+      ticket,
+      now,
+      finishing,
+      deadline,
+      facts,
+    });
     if (outcome.status !== 'busy') return outcome;
     await new Promise<void>((resolve) => timers.after(Math.min(2 ** tries, LONGEST_POLL_MS), resolve));
     // A try with no time left to answer in would count against Redis.

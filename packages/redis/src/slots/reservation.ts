@@ -13,6 +13,7 @@ import {
 } from '@tallygate/core';
 import { isUnavailable, isUnheard } from '../failures.js';
 import { Holding } from './holding.js';
+import { amendedByOf, conclude } from './proposals.js';
 import { type Slots, split, talliesOf, unfinished } from './steps.js';
 
 export const CLOSED_OUTCOME: Outcome = { status: 'closed', tallies: [] };
@@ -31,11 +32,6 @@ export function probe({ operations, ticket, now, deadline, label }: ReservationJ
     deadline,
     label,
   };
-}
-
-/** The id of the last amendment that a leader has committed. */
-export function amendedByOf({ ending, tallies }: Outcome): number | undefined {
-  return (ending ?? tallies[0])?.amendedBy;
 }
 
 /** The job that does as an earlier ruling says. */
@@ -118,18 +114,23 @@ async function settleLate(job: CloseJob, slots: Slots): Promise<Outcome> {
 }
 
 export async function closeAcross(job: CloseJob, slots: Slots): Promise<Outcome> {
-  for (const [index, step] of split(job, slots).entries()) {
+  const steps = split(job, slots);
+  let { amendedBy } = job;
+  for (const [index, step] of steps.entries()) {
     if (step.operations.length === 0) break;
-    const outcome = await lead(job, step, index, slots);
+    const outcome = await lead(job, { ...step, amendedBy }, index, slots);
+    amendedBy = amendedByOf(outcome);
     if (outcome.status === 'absent') continue;
-    const ruled = { ...job, amendedBy: amendedByOf(outcome) };
+    const ruled = { ...job, amendedBy };
     if (outcome.status === 'lapsed') return settleLate(ruled, slots);
+    if (outcome.status !== 'closed') {
+      const tallies = talliesOf(job.operations, [outcome, ...(await follow(ruled, index, slots))]);
+      return { status: outcome.status, tallies };
+    }
     if (outcome.ending) await follow(ruledBy(job, outcome.ending), index, slots);
-    if (outcome.status === 'closed') return outcome;
-    return {
-      status: outcome.status,
-      tallies: talliesOf(job.operations, [outcome, ...(await follow(ruled, index, slots))]),
-    };
+    // It has lapsed, but an amendment that died may keep the others held.
+    else await slots.finisher.until(conclude(steps.toSpliced(index, 1), outcome, slots), job.deadline ?? 0);
+    return outcome;
   }
   return CLOSED_OUTCOME;
 }

@@ -23,6 +23,7 @@ import {
   LAPSED,
   LATE,
   NOTED,
+  OVER,
   REPLAYED,
   readNumbers,
   STALE,
@@ -34,7 +35,6 @@ const STATUSES: ReadonlyMap<number, Status> = new Map([
   [CLOSED, 'closed'],
   [LATE, 'late'],
   [LAPSED, 'lapsed'],
-  [ABSENT, 'absent'],
   [BUSY, 'busy'],
 ]);
 
@@ -120,6 +120,8 @@ function answer({ job, waiters }: Entry, passed: number, tallies: Tally[]): void
 function outcomeOf(job: Job, result: number, tallies: Tally[], notes: unknown[], now: number): Outcome {
   if (result === REPLAYED) return replayOf(job, notes.shift(), tallies, now);
   if (result === ENDED) return { status: 'closed', tallies, ending: notes.shift() as Outcome['ending'] };
+  if (result === ABSENT || result === OVER)
+    return { status: result === OVER ? 'closed' : 'absent', tallies, ...(notes.shift() as Pick<Outcome, 'amendedBy'>) };
   if (result === NOTED && job.verb === 'journal') return { status: 'ok', tallies, page: pageOf(notes.shift()) };
   if (result === NOTED) return { status: 'ok', tallies, earlier: notes.shift() as Outcome['earlier'] };
   return { status: STATUSES.get(result) ?? 'ok', tallies };
