@@ -114,7 +114,7 @@ describeRedis('leases', (make) => {
     const { limiter } = make();
     const sizes = [];
     await limiter.reset(plain);
-    limiter.on('call', ({ size }) => sizes.push(size));
+    limiter.on('call', ({ size }) => size > 0 && sizes.push(size));
     await times(500, () => limiter.consume(leased));
     expect(sizes).toEqual([1, 1]);
   });

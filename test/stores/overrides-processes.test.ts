@@ -80,7 +80,7 @@ test('with 20,000, a new process obeys the last at once, and one change is read 
   const [support] = limiters;
   await times(20_000, (key) => support.override({ key }, BAN));
   const app = start();
-  const calls = countCalls(app);
+  const calls = countCalls(app, { withChecks: true });
   expect(await Promise.all([reasonOf(app, 19_999), reasonOf(app)])).toEqual(['blocked', undefined]);
   expect(calls.count).toBeLessThan(60);
   expect(await app.overrides()).toHaveLength(20_000);

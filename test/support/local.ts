@@ -11,10 +11,10 @@ export function processesOf(make, count, options = {}) {
   return { clock, limiters: [limiter, ...others] };
 }
 
-/** Counts the script calls of a limiter from now on. */
-export function countCalls(limiter) {
+/** Counts the script calls of a limiter from now on. The check for overrides goes by real time, so only if asked. */
+export function countCalls(limiter, { withChecks = false } = {}) {
   const calls = { count: 0 };
-  limiter.on('call', () => calls.count++);
+  limiter.on('call', ({ size }) => (size > 0 || withChecks) && calls.count++);
   return calls;
 }
 
