@@ -1,7 +1,7 @@
 /** Entries as people read them. */
 
 import { decodeKey, quote } from '@tallygate/core';
-import { type Entry, type Hold, hasEnded, isBalance, isCounter, kindOf, lapsedOf } from './entry.js';
+import { type Entry, type Hold, hasEnded, heldIn, isBalance, isCounter, kindOf, lapsedOf } from './entry.js';
 import { amount, type Column, instant, label, plural, roughly, table } from './format.js';
 import type { Reading } from './read.js';
 import { showKey } from './subject.js';
@@ -32,9 +32,9 @@ function describeReset({ resetAt, isOver, now, key, cell }: Entry): string {
 }
 
 function notesOn(entry: Entry): string {
-  const { key, cell, holds = [], now, corrupt } = entry;
+  const { key, cell, now, corrupt } = entry;
   const { isBlock, bucket } = key.place;
-  const held = holds.reduce((sum, hold) => sum + hold.amount, 0);
+  const held = heldIn(entry);
   const lapsed = lapsedOf(entry);
   return [
     corrupt && describeCorrupt(corrupt),

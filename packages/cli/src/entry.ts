@@ -109,12 +109,14 @@ export function entriesOf(readings: Iterable<Reading<ValueKey>>, knowledge: Know
   });
 }
 
+/** The total of its open holds. */
+export function heldIn({ holds = [] }: Entry): number {
+  return holds.reduce((sum, { amount }) => sum + amount, 0);
+}
+
 /** What lapsed holds will give back when the limiter next touches the key. Until then the stored value includes it. */
-export function lapsedOf({ cell, holds = [] }: Entry): number {
-  return Math.max(
-    0,
-    holds.reduce((rest, { amount }) => rest - amount, cell?.held ?? 0),
-  );
+export function lapsedOf(entry: Entry): number {
+  return Math.max(0, (entry.cell?.held ?? 0) - heldIn(entry));
 }
 
 /** An entry as `--json` prints it. Fields that do not apply are left out. */

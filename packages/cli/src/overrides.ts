@@ -16,6 +16,11 @@ export async function findOverrides(database: Database, subject?: Subject): Prom
   return subject ? all.filter(({ key }) => subject.meanings.some(({ id }) => id === key)) : all;
 }
 
+/** Whether an override bears on the limit of that name. With no name, any does. */
+export function covers(record: OverrideRecord, name: string | undefined): boolean {
+  return name === undefined || record.name === undefined || record.name === name;
+}
+
 export async function clearOverrides(database: Database, records: readonly OverrideRecord[]): Promise<void> {
   const store = overrideStoreOf(database);
   await Promise.all(records.map(({ key, name }) => store.write({ key, name }, undefined)));

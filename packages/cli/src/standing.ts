@@ -1,6 +1,6 @@
 /** How a key stands against each published limit. The limiter's own rules say so, from values that are only read. */
 import {
-  ALGORITHMS,
+  algorithmNamed,
   createOperation,
   type DecodedKey,
   decodeKey,
@@ -53,7 +53,7 @@ function tallyOf(
 ): Tally | undefined {
   const [{ key, now }] = group as [Entry];
   const { window, name } = key.place;
-  const algorithm = ALGORITHMS.find((each) => each.name === definition.algorithm);
+  const algorithm = algorithmNamed(definition.algorithm);
   if (!algorithm || group.some(({ corrupt }) => corrupt)) return undefined;
   const values = group.filter((each) => !each.key.place.isBlock);
   const current = values.findLast((each) => !hasEnded(each));

@@ -1,5 +1,5 @@
 /** When a stored window ends, by its key's name. That gives its start by the wall clock, but no time zone or anchor. */
-import { ALGORITHMS, Cache, DAY, HOUR, type Place, parseWindow, parseZone, startOfBucket } from '@tallygate/core';
+import { algorithmNamed, Cache, DAY, HOUR, type Place, parseWindow, parseZone, startOfBucket } from '@tallygate/core';
 import type { Database } from './database.js';
 import { type Published, readDefinitions } from './published.js';
 
@@ -35,12 +35,11 @@ export async function readKnowledge(database: Database, { timeZone, anchor }: Ca
 }
 
 export function definitionOf({ definitions }: Knowledge, { name, window, layout }: Place): Published | undefined {
-  return definitions.find(
-    (each) =>
-      each.name === name &&
-      each.window === window?.name &&
-      ALGORITHMS.some((algorithm) => algorithm.name === each.algorithm && algorithm.keys.suffix === layout.suffix),
-  );
+  return definitions.find((each) => {
+    if (each.name !== name || each.window !== window?.name) return false;
+    const algorithm = algorithmNamed(each.algorithm);
+    return algorithm !== undefined && algorithm.keys.suffix === layout.suffix;
+  });
 }
 
 /** The start of a window by its own wall clock, in ISO 8601 with no offset. */

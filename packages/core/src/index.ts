@@ -2,7 +2,7 @@
 import './limiter/run.js';
 
 export { refusalOf, statusOf } from './algorithms/figures.js';
-export { ALGORITHMS, parseStoredKey } from './algorithms/index.js';
+export { algorithmNamed, parseStoredKey } from './algorithms/index.js';
 export { Cache } from './base/cache.js';
 export {
   clash,
@@ -10,6 +10,7 @@ export {
   type ErrorCode,
   floodError,
   invalid,
+  isUnavailable,
   messageOf,
   quote,
   show,

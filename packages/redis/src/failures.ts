@@ -1,4 +1,4 @@
-import { floodError, messageOf, quote, TallygateError } from '@tallygate/core';
+import { floodError, isUnavailable, messageOf, quote, TallygateError } from '@tallygate/core';
 
 const ADVICE: readonly (readonly [RegExp, string])[] = [
   [/\bOOM\b/, 'Redis is out of memory (OOM): raise maxmemory or free some'],
@@ -77,10 +77,6 @@ export function wasShed(error: unknown): boolean {
 /** Whether a call that failed so may have been applied all the same. */
 export function isUnheard(error: unknown): boolean {
   return isUnavailable(error) && !wasShed(error);
-}
-
-export function isUnavailable(error: unknown): boolean {
-  return error instanceof TallygateError && error.code === 'STORE_UNAVAILABLE';
 }
 
 /** The errors of calls that are shed. Each is made once, since a stack trace costs more than a decision. */

@@ -9,7 +9,7 @@ import {
 } from '@tallygate/core';
 import { EXIT, misuse, type Report } from '../command.js';
 import type { Database } from '../database.js';
-import { type Entry, entriesOf, isCounter, settledIn } from '../entry.js';
+import { type Entry, entriesOf, heldIn, isCounter, settledIn } from '../entry.js';
 import { linesOf, readPage } from '../export/journal.js';
 import { type Format, Output, type Row } from '../export/output.js';
 import { Piles } from '../export/piles.js';
@@ -77,7 +77,7 @@ function describeLeftOut([obstacle, count]: [string, number]): string {
 async function writeUsage(database: Database, output: Output, entries: readonly Entry[], kind?: Kind): Promise<void> {
   const detailed = entries.map((entry) => withSets(database, entry));
   for (const entry of await Promise.all(detailed)) {
-    const held = entry.holds?.reduce((sum, { amount }) => sum + amount, 0) ?? 0;
+    const held = heldIn(entry);
     const settled = settledIn(entry.cell, isCounterGiven(entry, kind));
     await output.add({ ...ownerOf(entry), settled, held, granted: entry.cell?.granted ?? 0 });
   }

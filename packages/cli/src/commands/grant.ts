@@ -1,5 +1,5 @@
 import {
-  ALGORITHMS,
+  algorithmNamed,
   type DecodedKey,
   decodeKey,
   type Key,
@@ -59,7 +59,7 @@ function chooseDefinition(
   }
   const [newest] = fitting.toSorted((a, b) => b.seenAt - a.seenAt);
   if (newest?.algorithm === 'counter') throw aCounter(name);
-  if (newest && !ALGORITHMS.find((each) => each.name === newest.algorithm)?.grants) {
+  if (newest && !algorithmNamed(newest.algorithm)?.grants) {
     throw misuse(`${label(name)} has no window for a grant to last for: raise the key's limit with override`);
   }
   return newest;
@@ -81,7 +81,7 @@ function fieldsOf(name: string, definition: Published | undefined, given: Placin
   if (given.anchor === undefined && varies(definition, 'anchor'))
     throw cannotKnow('anchor', name, 'it differs between keys', ANCHOR_ADVICE);
   const anchor = given.anchor ?? (definition?.anchor === undefined ? undefined : new Date(definition.anchor));
-  const chosenBy = ALGORITHMS.find((each) => each.name === definition?.algorithm)?.chosenBy;
+  const chosenBy = algorithmNamed(definition?.algorithm)?.chosenBy;
   return {
     name,
     window,

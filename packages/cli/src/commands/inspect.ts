@@ -4,7 +4,7 @@ import { toData } from '../entry.js';
 import { entryTable, holdTable } from '../entry-table.js';
 import { explainNothing, findEntries, named } from '../find.js';
 import { paragraphs } from '../format.js';
-import { findOverrides, overrideData, overrideTable } from '../overrides.js';
+import { covers, findOverrides, overrideData, overrideTable } from '../overrides.js';
 import { readDefinitions } from '../published.js';
 import { unlessForbidden } from '../server.js';
 import { standingsOf, standingTable } from '../standing.js';
@@ -31,7 +31,7 @@ export async function inspect(
   const entries = named(all, name);
   const keys = new Set([...subject.meanings.map(({ id }) => id), ...entries.map(({ key }) => key.id)]);
   const overrides = (await unlessForbidden(findOverrides(database)))?.filter(
-    (each) => keys.has(each.key) && (name === undefined || (each.name ?? name) === name),
+    (each) => keys.has(each.key) && covers(each, name),
   );
   // Without the overrides, a standing could be wrong.
   const standings = overrides ? standingsOf(entries, overrides) : [];

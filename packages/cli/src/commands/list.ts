@@ -1,4 +1,4 @@
-import { ALGORITHMS, formatDuration, patternFor } from '@tallygate/core';
+import { algorithmNamed, formatDuration, patternFor } from '@tallygate/core';
 import { EXIT, type Report } from '../command.js';
 import type { Database } from '../database.js';
 import { kindOf } from '../entry.js';
@@ -37,7 +37,7 @@ async function storedRows(database: Database): Promise<Map<string, Row>> {
 /** What its keys are called. Those of a counter with a window look like a fixed limit's. */
 function storedKindOf({ algorithm, window }: Published): string {
   const like = algorithm === 'counter' && window ? 'fixed' : algorithm;
-  return ALGORITHMS.find(({ name }) => name === like)?.keys.kind ?? algorithm;
+  return algorithmNamed(like)?.keys.kind ?? algorithm;
 }
 
 function describeLimit({ algorithm, limit, lower, varies = [] }: Published): string {

@@ -4,7 +4,7 @@ import { EXIT, misuse, type Report } from '../command.js';
 import type { Database } from '../database.js';
 import { listNames } from '../find.js';
 import { label, paragraphs, section } from '../format.js';
-import { clearOverrides, findOverrides, overrideData, overrideStoreOf, overrideTable } from '../overrides.js';
+import { clearOverrides, covers, findOverrides, overrideData, overrideStoreOf, overrideTable } from '../overrides.js';
 import { provesInsights, readDefinitions } from '../published.js';
 import { unlessForbidden } from '../server.js';
 import { idsToWrite, type Subject } from '../subject.js';
@@ -77,7 +77,7 @@ export async function overrides(
   name: string | undefined,
 ): Promise<Report> {
   const all = await findOverrides(database, subject);
-  const found = all.filter((each) => name === undefined || each.name === undefined || each.name === name);
+  const found = all.filter((each) => covers(each, name));
   const whose = subject ? ` for ${label(subject.text)}` : '';
   return {
     exitCode: found.length > 0 ? EXIT.ok : EXIT.negative,

@@ -11,15 +11,7 @@ import { SLIDING_LOG } from './sliding-log.js';
 import { TOKEN_BUCKET } from './token-bucket.js';
 
 /** Every way of counting. Where two have the same keys, the command names a key after the first. */
-export const ALGORITHMS: readonly Algorithm[] = [
-  FIXED,
-  FIRST_HIT,
-  SLIDING,
-  TOKEN_BUCKET,
-  CONCURRENCY,
-  SLIDING_LOG,
-  COUNTER,
-];
+const ALGORITHMS: readonly Algorithm[] = [FIXED, FIRST_HIT, SLIDING, TOKEN_BUCKET, CONCURRENCY, SLIDING_LOG, COUNTER];
 
 /** The values of a limit's `algorithm`. As a plain union it would keep its name, which users' declarations cannot import. */
 export type AlgorithmName = ['fixed', 'sliding', 'sliding-log', 'token-bucket', 'concurrency'][number];
@@ -30,6 +22,11 @@ export type Alignment = ['clock', 'first-hit'][number];
 const CHOICES: readonly NonNullable<Algorithm['chosenBy']>[] = ALGORITHMS.flatMap(({ chosenBy }) => chosenBy ?? []);
 const NAMES: readonly string[] = [...new Set(CHOICES.map(({ algorithm }) => algorithm))];
 const ALIGNMENTS: readonly string[] = [...new Set(CHOICES.map(({ align }) => align))];
+
+/** By its own name, as reservation ids and published definitions have it. */
+export function algorithmNamed(name: unknown): Algorithm | undefined {
+  return ALGORITHMS.find((each) => each.name === name);
+}
 
 export function chooseAlgorithm(algorithm: unknown = 'fixed', align: unknown = 'clock'): Algorithm {
   const [name, alignment] = [oneOf('algorithm', algorithm, NAMES), oneOf('align', align, ALIGNMENTS)];

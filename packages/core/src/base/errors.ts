@@ -46,6 +46,10 @@ export class TallygateError extends Error {
   }
 }
 
+export function isUnavailable(error: unknown): boolean {
+  return error instanceof TallygateError && error.code === 'STORE_UNAVAILABLE';
+}
+
 const floods: WeakSet<object> = new WeakSet();
 
 /** The store is answering, but one key asked for more than it could decide. `onStoreError` must not reward that. */

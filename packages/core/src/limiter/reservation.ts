@@ -4,7 +4,7 @@
  * digest of the terms, so an id with other terms finds no hold.
  */
 import { randomBytes } from 'node:crypto';
-import { ALGORITHMS } from '../algorithms/index.js';
+import { algorithmNamed } from '../algorithms/index.js';
 import { invalid } from '../base/errors.js';
 import { parseLabel, parseMarks } from '../definitions/books.js';
 import { keyFrom } from '../format/parse.js';
@@ -76,7 +76,7 @@ function unpack(packed: unknown[], chargedAt: number): Operation {
     journal,
     notifyAt,
   } = more as Record<string, unknown>;
-  const algorithm = ALGORITHMS.find((each) => each.name === kind);
+  const algorithm = algorithmNamed(kind);
   if (!algorithm) throw new Error('not an algorithm');
   const policy = new Policy({
     algorithm,

@@ -1,6 +1,6 @@
 /** A `charge` or a `peek` in which some limits are leased. */
 
-import { TallygateError } from '../base/errors.js';
+import { isUnavailable } from '../base/errors.js';
 import { after, type Eventually, isPending } from '../base/eventually.js';
 import type { Job, SpendJob } from '../jobs/job.js';
 import type { Operation } from '../jobs/operation.js';
@@ -61,7 +61,7 @@ async function chargeInSteps(job: SpendJob, leases: Leases, backend: Backend): P
     else if (rest.operations.length > 0 || rest.record) outcome = await backend.send(rest);
   } catch (error) {
     // If the record was written after all, a retry is answered as a replay, so what it stands for must stay.
-    if (!(job.record && error instanceof TallygateError && error.code === 'STORE_UNAVAILABLE')) putBack();
+    if (!(job.record && isUnavailable(error))) putBack();
     throw error;
   }
   const all = [...(outcome.status === 'ok' ? taken.keys() : putBack()), ...outcome.tallies];

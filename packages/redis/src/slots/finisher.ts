@@ -1,6 +1,5 @@
-import { type Job, messageOf, type Outcome, TallygateError } from '@tallygate/core';
+import { isUnavailable, type Job, messageOf, type Outcome, TallygateError } from '@tallygate/core';
 import type { Context } from '../context.js';
-import { isUnavailable } from '../failures.js';
 
 /** The notes that make a step safe to repeat last a little longer than this: see lua/lib/notes.lua. */
 export const FINISH_WITHIN_MS: number = 120_000;

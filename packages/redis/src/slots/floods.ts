@@ -1,6 +1,6 @@
-import { type Job, type Operation, type Outcome, refuses, valueIdOf } from '@tallygate/core';
+import { isUnavailable, type Job, type Operation, type Outcome, refuses, valueIdOf } from '@tallygate/core';
 import { JOBS_PER_KEY } from '../batching/parcel.js';
-import { isFinal, isMoving, isUnavailable, isUnheard, Overload, wasShed } from '../failures.js';
+import { isFinal, isMoving, isUnheard, Overload, wasShed } from '../failures.js';
 import type { Slots } from './steps.js';
 
 /** The open decisions on one key of one limit. What they show stays until the last ends, so it holds for the first too. */

@@ -6,12 +6,13 @@ import {
   type AmendJob,
   type CloseJob,
   emptyTally,
+  isUnavailable,
   newTicket,
   type Outcome,
   PROVISIONAL,
   type ReservationJob,
 } from '@tallygate/core';
-import { isUnavailable, isUnheard } from '../failures.js';
+import { isUnheard } from '../failures.js';
 import { Holding } from './holding.js';
 import { amendedByOf, conclude } from './proposals.js';
 import { type Slots, split, talliesOf, unfinished } from './steps.js';
