@@ -1,9 +1,7 @@
-import { Cluster } from 'ioredis';
-import { createLimiter } from 'tallygate';
 import { Piles } from '../../packages/cli/src/export/piles';
-import { RedisCluster } from '../support/cluster';
+import { diesAt } from '../support/steps';
 import { inTurn, times, useRedis } from '../support/stores';
-import { addSupportUser, cellsOf, commandFor } from './run';
+import { addSupportUser, cellsOf, commandFor, deskFor, onCluster } from './run';
 
 jest.setTimeout(90_000);
 
@@ -14,22 +12,16 @@ const books = { ...api, name: 'tokens', hold: '1h', retain: '30d', journal: true
 const redis = useRedis();
 let made = 0;
 
-/** `app` runs in a limiter of its own, as a process that starts, works and ends. */
 function setUp(url = redis.server.url, options = {}) {
-  const prefix = `b${made++}`;
-  async function app(work, more = {}) {
-    const limiter = createLimiter({ redis: url, prefix, timeout: '20s', insights: true, ...options, ...more });
-    return work(limiter).finally(() => limiter.close());
-  }
-  const command = commandFor(url, prefix);
+  const desk = deskFor(url, `b${made++}`, options);
   async function rows(...args) {
-    const { stdout } = await command.text('export', '--json', ...args);
+    const { stdout } = await desk.text('export', '--json', ...args);
     return stdout
       .split('\n')
       .slice(0, -1)
       .map((line) => JSON.parse(line));
   }
-  return { app, prefix, rows, ...command };
+  return { ...desk, rows };
 }
 
 async function followAnAccount({ app, json, text, rows }) {
@@ -99,17 +91,29 @@ test('an account is inspected, exported and reset on one Redis', () => followAnA
 test.each([
   ['a Cluster', 3, undefined],
   ['an endpoint with partitions', 1, 12],
-])('the same on %s', async (_what, shards, partitions) => {
-  const cluster = await RedisCluster.start(shards);
-  const [{ url, port }] = cluster.servers;
-  const client = shards > 1 ? new Cluster([{ host: '127.0.0.1', port }]) : undefined;
-  try {
-    await followAnAccount(setUp(url, { redis: client ?? url, partitions }));
-  } finally {
-    client?.disconnect();
-    await cluster.stop();
-  }
-});
+])('the same on %s', (_what, shards, partitions) =>
+  onCluster(shards, (url, client) => followAnAccount(setUp(url, { redis: client, partitions }))),
+);
+
+test('on a Cluster, inspect and doctor understand what an amendment left when its process died', () =>
+  onCluster(3, async (url, client) => {
+    const { app, json } = setUp(url, { redis: client });
+    await app(async (limiter) => {
+      const stock = limiter.counter({ name: 'stock', hold: '1h' });
+      const lines = ['ann', 'bob'].map((key) => ({ counter: stock, key, cost: 2 }));
+      await Promise.all(lines.map(({ key }) => stock.set(key, 10)));
+      const { reservationId } = await limiter.reserve(lines, { label: 'cart-81' });
+      limiter.on('warning', () => undefined);
+      const amend = () => limiter.amend(reservationId, { costs: [1, 5] });
+      expect(await diesAt(({ phase }) => phase === 'conclude', amend)).toBe(true);
+    });
+    const [bob, doctor] = await Promise.all([json('inspect', 'bob'), json('doctor')]);
+    expect(bob.entries[0].holds.toSorted((a, b) => a.amount - b.amount)).toMatchObject([
+      { amount: 2, label: 'cart-81' },
+      { amount: 3, provisional: true },
+    ]);
+    expect(doctor.checks.slice(-3).map(({ status }) => status)).toEqual(['ok', 'ok', 'ok']);
+  }));
 
 test('export says what --at leaves out', async () => {
   const { app, text } = setUp();

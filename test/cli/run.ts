@@ -1,7 +1,10 @@
 import { execFile } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { Cluster } from 'ioredis';
+import { createLimiter } from 'tallygate';
 import { bin } from '../../package.json';
+import { RedisCluster } from '../support/cluster';
 
 const MAIN = join(__dirname, '../..', bin.tallygate);
 
@@ -22,6 +25,28 @@ export function commandFor(url, prefix = 'tg') {
     return { code, ...JSON.parse(stdout) };
   }
   return { text, json };
+}
+
+/** The command, and `app`, which runs in a limiter of its own, as a process that starts, works and ends. */
+export function deskFor(url, prefix, options = {}) {
+  async function app(work, more = {}) {
+    const limiter = createLimiter({ redis: url, prefix, timeout: '20s', insights: true, ...options, ...more });
+    return work(limiter).finally(() => limiter.close());
+  }
+  return { app, prefix, ...commandFor(url, prefix) };
+}
+
+/** Gives `work` the URL of a new Cluster, and what a limiter takes for it. With one shard, that is an endpoint. */
+export async function onCluster(shards, work) {
+  const cluster = await RedisCluster.start(shards);
+  const [{ url, port }] = cluster.servers;
+  const client = shards > 1 ? new Cluster([{ host: '127.0.0.1', port }]) : undefined;
+  try {
+    await work(url, client ?? url);
+  } finally {
+    client?.disconnect();
+    await cluster.stop();
+  }
 }
 
 /** Makes the user `support`, with the ACL that the manual gives. */

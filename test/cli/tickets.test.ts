@@ -1,10 +1,8 @@
-import { Cluster } from 'ioredis';
-import { createLimiter, ipKey } from 'tallygate';
+import { ipKey } from 'tallygate';
 import { version } from '../../package.json';
 import { parseCommandLine } from '../../packages/cli/src/arguments';
-import { RedisCluster } from '../support/cluster';
 import { admitted, inTurn, times, useRedis } from '../support/stores';
-import { cellsOf, commandFor, tallygate } from './run';
+import { cellsOf, deskFor, onCluster, tallygate } from './run';
 
 jest.setTimeout(60_000);
 
@@ -14,15 +12,7 @@ const address = ipKey('203.0.113.7');
 const redis = useRedis();
 let made = 0;
 
-/** `app` runs in a limiter of its own, as a process that starts, works and ends. */
-function setUp(url = redis.server.url, options = {}) {
-  const prefix = `t${made++}`;
-  async function app(work, more = {}) {
-    const limiter = createLimiter({ redis: url, prefix, timeout: '20s', insights: true, ...options, ...more });
-    return work(limiter).finally(() => limiter.close());
-  }
-  return { app, prefix, ...commandFor(url, prefix) };
-}
+const setUp = (url = redis.server.url, options = {}) => deskFor(url, `t${made++}`, options);
 
 async function closeTickets({ app, json }) {
   await app(async (limiter) => {
@@ -66,17 +56,12 @@ test.each([
   ['a Cluster', 3, undefined],
   ['a Cluster with partitions', 3, 12],
   ['an endpoint', 1, undefined],
-])('the same on %s', async (_what, shards, partitions) => {
-  const cluster = await RedisCluster.start(shards);
-  const [{ url, port }] = cluster.servers;
-  const client = shards > 1 ? new Cluster([{ host: '127.0.0.1', port }]) : undefined;
-  try {
-    await closeTickets(setUp(url, { redis: client ?? url, partitions }));
-  } finally {
-    client?.disconnect();
-    await cluster.stop();
-  }
-});
+])('the same on %s', (_what, shards, partitions) =>
+  onCluster(shards, async (url, client) => {
+    await closeTickets(setUp(url, { redis: client, partitions }));
+    await liftLockOut(setUp(url, { redis: client, partitions }));
+  }),
+);
 
 test('list shows what is stored, with the definitions that are published', async () => {
   const { app, text } = setUp();
@@ -117,8 +102,7 @@ test('an override is set, listed and cleared, and says what it replaces and what
   expect(await json('override', 'ann', '--name', 'api', '--clear')).toMatchObject({ code: 0, kept: [{ limit: 0 }] });
 });
 
-test('unblock lifts a lock-out, and keeps usage, grants and a raised limit', async () => {
-  const { app, json, prefix } = setUp();
+async function liftLockOut({ app, json }) {
   const login = { ...api, blockFor: '1h', afterBlock: 'reset' };
   await app(async (limiter) => {
     await limiter.grant(login, 1);
@@ -127,9 +111,16 @@ test('unblock lifts a lock-out, and keeps usage, grants and a raised limit', asy
   });
   expect(await json('unblock', 'ann')).toMatchObject({ code: 0, bans: [], lockOuts: [{ name: 'api' }] });
   expect(await app((limiter) => limiter.consume(login))).toMatchObject({ limits: [{ used: 5, limit: 11 }] });
-  const { admin } = redis.server;
-  expect(await admin.mget(await admin.keys(`${prefix}:1:{ann}:api:*`))).toEqual(['5 granted=1']);
+  const afterTheLockOut = { clock: () => Date.now() + 2 * 3_600_000 };
+  expect(await app((limiter) => limiter.peek(login), afterTheLockOut)).toMatchObject({ limits: [{ used: 5 }] });
   expect((await json('unblock', 'ann')).code).toBe(1);
+}
+
+test('unblock lifts a lock-out, and keeps usage, grants and a raised limit', async () => {
+  const desk = setUp();
+  await liftLockOut(desk);
+  const { admin } = redis.server;
+  expect(await admin.mget(await admin.keys(`${desk.prefix}:1:{ann}:api:*`))).toEqual(['5 granted=1']);
 });
 
 test('grant says what it cannot know, and takes it from flags or from what the key has stored', async () => {

@@ -1,5 +1,7 @@
 import { useCluster } from '../support/cluster-rig';
 import { eventually, LONG } from '../support/faults';
+import { countCalls } from '../support/local';
+import { times } from '../support/stores';
 
 const rig = useCluster();
 
@@ -30,3 +32,19 @@ test.each(['redis 6', 'ioredis 6'])(
     expect((await waiting).allowed).toBe(true);
   },
 );
+
+test('among 4,000, one change is read alone', async () => {
+  const support = await rig.connect('ioredis 6', { prefix: 'tg', timeout: '30s' });
+  await times(4000, (key) => support.override({ key }, { limit: 0 }));
+  const app = await rig.connect('ioredis 6', { prefix: 'tg' });
+  const reasonOf = async (key) => (await app.peek({ name: 'api', limit: 1, key, ...LONG })).reason;
+  await app.ready();
+  // This reads the same pages, behind the limiter's own first reading.
+  expect(await app.overrides()).toHaveLength(4000);
+
+  const [all, decisions] = [countCalls(app, { withChecks: true }), countCalls(app)];
+  await support.clearOverride({ key: 7 });
+  await eventually(async () => expect(await reasonOf(7)).toBeUndefined());
+  // To read them all again would take 20 pages.
+  expect([await reasonOf(8), all.count - decisions.count < 10]).toEqual(['blocked', true]);
+});

@@ -98,6 +98,18 @@ test('across slots, only the entry that refuses has a reason, and missing stock 
   expect(await counts('refusals_total')).toEqual({ 'stock exhausted': 2, 'stock missing': 1 });
 });
 
+test('a wait across slots is counted once for each name, by how it ends', async () => {
+  const limiter = await rig.connect();
+  const counts = measure(limiter);
+  for (const _ of ['allowed', 'refused']) await limiter.consume(acrossSlots({ limit: 1 }), { maxWait: '1s' });
+  expect(await counts('waits_total')).toEqual({
+    'api allowed': 1,
+    'api refused': 1,
+    'team allowed': 1,
+    'team refused': 1,
+  });
+});
+
 test("a counter's calls on a node that hangs are errors, and those on another are not", async () => {
   const limiter = await rig.connect('redis 6', { timeout: '1s' });
   const counts = measure(limiter);
