@@ -41,8 +41,13 @@ local function remove(id)
   return line
 end
 
+local function nextVersion()
+  version = math.max(version + 1, micros)
+  return digits(version)
+end
+
 local function noteCleared(id)
-  cleared = cleared + redis.call('ZADD', CLEARED, digits(version), id)
+  cleared = cleared + redis.call('ZADD', CLEARED, nextVersion(), id)
   if cleared > MAX_CLEARED then
     local oldest = redis.call('ZRANGEBYSCORE', CLEARED, '-inf', '+inf', 'WITHSCORES', 'LIMIT', '0', '1')
     redis.call('ZREMRANGEBYRANK', CLEARED, '0', '0')
@@ -54,24 +59,19 @@ end
 local function apply(change, now)
   local id = change[1]
   local before = remove(id)
-  if not (before or change[2]) then
-    return 'null'
-  elseif change[2] and count >= MAX_OVERRIDES then
-    -- Every reader knows when an override ends, so one that has ended goes without a trace.
-    local ended = redis.call('ZRANGEBYSCORE', ENDS, '-inf', digits(now), 'LIMIT', '0', '1')[1]
-    if not (ended and remove(ended)) then
-      return '"full"'
-    end
-  end
-  version = math.max(version + 1, micros)
   if not change[2] then
-    noteCleared(id)
-    return before
+    if before then
+      noteCleared(id)
+    end
+    return before or 'null'
+  elseif count >= MAX_OVERRIDES then
+    return '"full"'
   end
+  local at = nextVersion()
   local ends = change[3] > 0 and now + change[3] or 0
   local line = string.format('[%d,"%s",%s,%d,', version, id, change[2], ends) .. change[4] .. ']'
-  redis.call('ZADD', LINES, digits(version), line)
-  redis.call('ZADD', VERSIONS, digits(version), id)
+  redis.call('ZADD', LINES, at, line)
+  redis.call('ZADD', VERSIONS, at, id)
   if ends > 0 then
     redis.call('ZADD', ENDS, digits(ends), id)
   end
@@ -118,8 +118,10 @@ function verbs.write(changes, deadline, now)
     redis.call('SET', HEADER, string.format('%d %d 0 0', version, floor))
     redis.call('UNLINK', LINES, VERSIONS, ENDS, CLEARED)
   end
+  -- Ended ones make room for every change. They count as cleared, since a reader may still have what they replaced.
   for _, id in ipairs(redis.call('ZRANGEBYSCORE', ENDS, '-inf', digits(now), 'LIMIT', '0', #changes + 1)) do
     remove(id)
+    noteCleared(id)
   end
   local results = {}
   for index, change in ipairs(changes) do
