@@ -186,8 +186,13 @@ describeStores('overrides', (make) => {
     const leased = { ...api, limit: 100, lease: 10 };
     await inTurn(4, () => limiter.consume(leased));
     await limiter.override({ key: 'ann' }, { limit: 0, for: '30s' });
-    expect((await limiter.consume(leased)).reason).toBe('blocked');
-    expect(await limiter.consume(leased, { maxWait: '5s' })).toMatchObject({ reason: 'blocked', retryAfterMs: 30_000 });
+    expect(await limiter.consume(leased)).toMatchObject({ reason: 'blocked', retryAfterMs: 30_000 });
+    // A waiter's refusal ages by the real time since the store gave it.
+    const askedAt = performance.now();
+    const { reason, retryAfterMs } = await limiter.consume(leased, { maxWait: '5s' });
+    expect(reason).toBe('blocked');
+    expect(30_000 - retryAfterMs).toBeLessThanOrEqual(performance.now() - askedAt);
+    expect(retryAfterMs).toBeLessThanOrEqual(30_000);
     const waiting = limiter.consume(leased, { maxWait: '1m' });
     expect(await isOpen(waiting)).toBe(true);
     await limiter.clearOverride({ key: 'ann' });
