@@ -8,16 +8,35 @@ const rig = useRig();
 /** ioredis and iovalkey leave a primary that hangs only if they listen to Sentinel. redis 5 has no key prefix. */
 const optionsFor = (name) => ({ failoverDetector: true, keyPrefix: name === 'redis 5' ? undefined : 'app:' });
 
+/** The listener of docs/redis.md, for the clients that it names. */
+function reconnectIfEnded(name, client) {
+  if (name !== 'ioredis 5' && name !== 'iovalkey') return;
+  client.on('error', ({ message }) => {
+    if (message !== 'Connection is closed.') return;
+    setImmediate(() => client.status === 'end' && client.connect().catch(() => undefined));
+  });
+}
+
 test.each([
-  ['dies', (server) => server.kill()],
-  ['hangs', (server) => server.signal('SIGSTOP')],
+  ['dies', (server) => server.kill(), {}],
+  ['hangs', (server) => server.signal('SIGSTOP'), {}],
+  [
+    'dies, and the news comes while the clients are asking Sentinel',
+    (server, proxy) => {
+      proxy.roundTripMs = 300;
+      return server.kill();
+    },
+    { retryStrategy: () => 1 },
+  ],
 ])(
   'when the primary %s, every client is answered, and goes on from the replicated count',
-  async (_, harm) => {
+  async (_, harm, options) => {
     const { primary, replica, sentinel } = await startSentinel(rig);
+    const proxy = await rig.proxy(sentinel);
     const apps = await Promise.all(
       CLIENTS.filter((each) => each.sentinel).map(async ({ name, sentinel: connect }) => {
-        const { client } = await rig.own(connect(sentinel.port, optionsFor(name)));
+        const { client } = await rig.own(connect(proxy.port, { ...optionsFor(name), ...options }));
+        reconnectIfEnded(name, client);
         return {
           name,
           limiter: await rig.ready(client, { timeout: 500 }),
@@ -36,7 +55,7 @@ test.each([
     expect(await onEach(spend(4))).toEqual(all(4));
     await eventually(async () => expect(await replica.admin.keys('*:api:*')).toHaveLength(apps.length));
     expect(await replica.admin.keys('app:*:api:*')).toHaveLength(apps.length - 1);
-    await harm(primary);
+    await harm(primary, proxy);
 
     // Sentinel takes at least a second to notice, so these time out in the clients' queues.
     const during = await onEach(async ({ limiter, api }) => (await within(550, limiter.consume(api))).reason);
