@@ -40,6 +40,8 @@ describe.each([
     const timers = new ManualTimers();
     const limiter = limiterWith(timers, await connect()).on('warning', () => undefined);
     await timers.during(limiter.ready());
+    // Without a quick round trip to go by, the transport would take Redis for far away, and send the whole flood.
+    await timers.during(times(64, (index) => limiter.peek(limitsOf(`warm${index}`))));
     const counts = measure(limiter);
     const errors = [];
     // Each call is made to take 10 ms of a timeout of 1,000, however fast this machine is.
