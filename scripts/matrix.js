@@ -12,7 +12,7 @@ const NEWEST = 'redis-server=8';
 const SERVERS = ['redis-server=6.2', 'redis-server=7', NEWEST, 'valkey-server'];
 const ON_EACH_SERVER = ['stores/', 'properties/parity', 'faults/(outage|resend|clocks)', 'matrix/acl'];
 const HTTP_ON_CLUSTER = ['http/(settle|outcomes|idempotency|long-requests|routes|several-keys)'];
-const TOPOLOGIES = ['clients/', 'matrix/(?!acl)'];
+const TOPOLOGIES = ['clients/', 'matrix/(?!acl|overload)'];
 
 /** @param {string} server @param {string[]} patterns @param {string[]} flags @returns {void} */
 function test(server, patterns, flags = []) {
@@ -37,6 +37,8 @@ for (const server of chosen.length > 0 ? chosen : SERVERS) test(server, ON_EACH_
 if (chosen.length === 0) {
   // Some clients go on reconnecting if they are closed just after a failover.
   test(NEWEST, TOPOLOGIES, ['--forceExit']);
+  // It offers load in real time, so no other suite may take its core.
+  test(NEWEST, ['matrix/overload']);
   process.env.TEST_CLUSTER = '1';
   test(
     NEWEST,
