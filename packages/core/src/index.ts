@@ -18,6 +18,7 @@ export {
   type Warning,
 } from './base/errors.js';
 export { after, type Eventually, isPending, mapAll } from './base/eventually.js';
+export { fnv1a } from './base/hash.js';
 export { parseLabel } from './definitions/books.js';
 export type { CounterBounds, CounterOptions } from './definitions/counter.js';
 export { LIMIT_FIELDS, type Limit, parsePolicy } from './definitions/limit.js';

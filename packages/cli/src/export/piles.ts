@@ -5,6 +5,7 @@
 import { closeSync, mkdtempSync, openSync, readSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { fnv1a } from '@tallygate/core';
 
 const PILES: number = 1024;
 const KEYS_PER_CHUNK: number = 64;
@@ -15,12 +16,7 @@ interface Pile {
   readonly chunks: { at: number; bytes: number }[];
 }
 
-/** FNV-1a. */
-function hashOf(text: string): number {
-  let hash = 0x811c9dc5;
-  for (let at = 0; at < text.length; at++) hash = Math.imul(hash ^ text.charCodeAt(at), 0x01000193);
-  return hash >>> 8;
-}
+const hashOf = (text: string): number => fnv1a(text) >>> 8;
 
 /** It has no name once it is open, so nothing is left behind however the process ends. */
 function openTemporary(): number {

@@ -1,10 +1,11 @@
+import { fnv1a } from '../base/hash.js';
+
 /** 256 KiB, which stays in a processor's cache. With 100,000 keys, about one stranger in a hundred passes. */
 const WORDS: number = 1 << 16;
 
 /** FNV-1a, with the high bits mixed down. */
 function hashOf(key: string): number {
-  let hash = 0x811c9dc5 | 0;
-  for (let index = 0; index < key.length; index++) hash = Math.imul(hash ^ key.charCodeAt(index), 0x01000193);
+  let hash = fnv1a(key);
   hash = Math.imul(hash ^ (hash >>> 15), 0x2c1b3c6d);
   return hash ^ (hash >>> 13);
 }
