@@ -6,7 +6,7 @@ import { rateLimit } from 'tallygate/express';
 import { documentedAcl, LOGIN } from '../support/acl';
 import { eventually, LONG, scriptCalls, useRig, within } from '../support/faults';
 import { countCalls } from '../support/local';
-import { admitted, createClock, inTurn, standing, times } from '../support/stores';
+import { admitted, createClock, describeRedis, inTurn, standing, times } from '../support/stores';
 
 jest.setTimeout(120_000);
 
@@ -98,20 +98,23 @@ test('with 20,000, a new process obeys the last at once, and one change is read 
   expect(bytes).toBeLessThan(2000);
 });
 
-test('a process drops an override whose successor came and ended while it was idle', async () => {
-  const clock = createClock();
-  const [support, app] = (await processes(2, { clock })).limiters;
-  const keys = ['replaced', 'cleared before', 'cleared after', 'allow-listed', 'untouched'];
-  const limitsIn = (limiter) => Promise.all(keys.map(async (key) => (await standing(limiter, { ...api, key })).limit));
-  for (const key of keys) await support.override({ key }, key === 'allow-listed' ? { limit: Infinity } : BAN);
-  expect(await limitsIn(app)).toEqual([0, 0, 0, Infinity, 0]);
+describeRedis('a second process', (make) => {
+  test('drops an override whose successor came and ended while it was idle', async () => {
+    const { limiter: support, clock } = make({ prefix: 'idle' });
+    const { limiter: app } = make({ prefix: 'idle', clock });
+    const keys = ['replaced', 'cleared before', 'cleared after', 'allow-listed', 'untouched'];
+    const limitsIn = (limiter) =>
+      Promise.all(keys.map(async (key) => (await standing(limiter, { ...api, key })).limit));
+    for (const key of keys) await support.override({ key }, key === 'allow-listed' ? { limit: Infinity } : BAN);
+    expect(await limitsIn(app)).toEqual([0, 0, 0, Infinity, 0]);
 
-  await support.clearOverride({ key: 'cleared before' });
-  for (const key of keys.slice(0, -1)) await support.override({ key }, { limit: 5, for: '1s' });
-  clock.advance(1000);
-  await inTurn(4, (key) => support.override({ key }, BAN));
-  await support.clearOverride({ key: 'cleared after' });
-  await eventually(async () => expect(await limitsIn(app)).toEqual([1000, 1000, 1000, 1000, 0]));
+    await support.clearOverride({ key: 'cleared before' });
+    for (const key of keys.slice(0, -1)) await support.override({ key }, { limit: 5, for: '1s' });
+    clock.advance(1000);
+    await inTurn(4, (key) => support.override({ key }, BAN));
+    await support.clearOverride({ key: 'cleared after' });
+    await eventually(async () => expect(await limitsIn(app)).toEqual([1000, 1000, 1000, 1000, 0]));
+  });
 });
 
 test('overrides that a server has lost are dropped, and those set afterwards are followed', async () => {
