@@ -115,6 +115,7 @@ describe('on one server', () => {
 });
 
 describe('across slots', () => {
+  const heldOrders = { ...base, name: 'orders', hold: '5m' };
   const rig = useRig();
   let [cluster, admin] = [];
   beforeAll(async () => {
@@ -159,7 +160,30 @@ describe('across slots', () => {
     expect(await reserve()).toMatchObject({ replayed: true, reservationId });
     expect(await limiter.settle(reservationId)).toEqual({ status: 'settled' });
     expect(await seats.read(['gala'])).toEqual([{ value: 7, held: 0, exists: true }]);
-    expect(await standing(limiter, { ...base, name: 'orders', hold: '1m' })).toMatchObject({ used: 1, held: 0 });
+    expect(await standing(limiter, heldOrders)).toMatchObject({ used: 1, held: 0 });
+  });
+
+  test('today’s code writes exactly the sample in the course of an amend', async () => {
+    const { limiter, seen, seats } = await open();
+    await seats.set('gala', 9);
+    fixTickets();
+    jest.spyOn(crypto, 'randomInt').mockReturnValue(81);
+    const { reservationId } = await limiter.reserve([heldOrders, { counter: seats, key: 'gala', cost: 2 }]);
+    await limiter.amend(reservationId, { costs: [3, 5], hold: '10m' });
+    const firstWith = (field) => seen.find((values) => Object.values(values).some((value) => value[field]));
+    const written = { reservationId, proposed: firstWith('proposal'), committed: firstWith('amendedBy') };
+    expect(written).toEqual(sample.acrossSlots.amend);
+  });
+
+  test.each([
+    ['proposed', { value: 7, used: 1 }],
+    ['committed', { value: 4, used: 3 }],
+  ])('a settlement concludes the sample’s %s amendment', async (stage, { value, used }) => {
+    const { limiter, seats } = await open();
+    await restore(admin, sample.acrossSlots.amend[stage]);
+    expect(await limiter.settle(sample.acrossSlots.amend.reservationId)).toEqual({ status: 'settled' });
+    expect(await seats.read(['gala'])).toEqual([{ value, held: 0, exists: true }]);
+    expect(await standing(limiter, heldOrders)).toMatchObject({ used, held: 0 });
   });
 
   test('a retry finishes the sample’s transfer', async () => {
