@@ -31,7 +31,7 @@ export function trackCorrections(clock) {
       const { window, algorithm } = optionsOf(each);
       const lapsesAt = clock() + (isSlot(each) ? msOf(each.hold) : holdMs);
       const endsAt = window && !algorithm ? clock() + statuses[index].resetAfterMs : Infinity;
-      return { id: idOf(each), cost: each.cost, lapsesAt, endsAt, wasReset: false };
+      return { id: idOf(each), held: each.cost, lapsesAt, endsAt, wasReset: false };
     });
     return { entries, isClosed: false };
   }
@@ -59,6 +59,8 @@ export function trackCorrections(clock) {
       }
       const closed = (verb === 'refund' || /^(settled|cancelled)$/.test(released?.status)) && reservationOf(step);
       if (closed) closed.isClosed = true;
+      // An estimate that stands has nothing to give back.
+      if (verb === 'keep') for (const entry of reservationOf(step)?.entries ?? []) entry.held = 0;
       if (verb !== 'reset' && verb !== 'clear') return;
       for (const entry of openEntries()) entry.wasReset ||= entry.id === idOf(step.limit ?? step);
     },
@@ -74,7 +76,7 @@ export function trackCorrections(clock) {
       if (step.verb !== 'add' || !released.ok || released.replayed || released.applied <= 0) return undefined;
       const held = openEntries()
         .filter((entry) => entry.id === idOf(step) && isHeld(entry) && clock() < entry.endsAt)
-        .reduce((total, { cost }) => total + cost, 0);
+        .reduce((total, entry) => total + entry.held, 0);
       const { upper = COUNTERS[step.counter].upper ?? Number.MAX_SAFE_INTEGER, policy } = step.options;
       const before = released.value - released.applied;
       const room = Math.max(0, upper - before - held);
