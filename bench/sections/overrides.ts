@@ -3,13 +3,12 @@ import type { RedisServer } from '../../test/support/redis.js';
 import { figure, type Section, spread, times } from '../report.js';
 import { checkCount, interleave, ratio } from '../rounds.js';
 import { flush, withRedis } from '../servers.js';
+import type { Slice } from '../slice.js';
 import { saturate } from '../workers/loads.js';
 import { WINDOW } from '../workers/subject.js';
 
 const OVERRIDES: number = 100_000;
 const KEYS: number = 10_000;
-const ROUNDS: number = 41;
-const ROUND_MS: number = 50;
 const LIMIT = { name: 'a', limit: 1e9, window: WINDOW } as const;
 
 /** One key in a hundred of those that decide has an override. The rest belong to keys that stay away. */
@@ -27,17 +26,17 @@ async function callsOf({ admin }: RedisServer, work: () => Promise<unknown>): Pr
   return scripts.map(([, , microseconds]) => microseconds).sort((a, b) => a - b);
 }
 
-async function perSecond(limiter: Limiter, inFlight: number): Promise<number> {
+async function perSecond(limiter: Limiter, inFlight: number, ms: number): Promise<number> {
   let allowed = 0;
   async function decide(key: string): Promise<void> {
     if ((await limiter.consume({ name: LIMIT.name, limit: LIMIT.limit, window: LIMIT.window, key })).allowed) allowed++;
   }
-  const sent = await saturate(decide, { keys: KEYS, inFlight, ms: ROUND_MS });
+  const sent = await saturate(decide, { keys: KEYS, inFlight, ms });
   checkCount('overrides', allowed, sent.sent);
   return sent.perSecond;
 }
 
-export function overrides(): Promise<Section> {
+export function overrides({ rounds = 41, ms = 50 }: Slice): Promise<Section> {
   return withRedis(async (server) => {
     await flush([server]);
     const open = (prefix: string): Limiter => createLimiter({ redis: server.url, prefix, timeout: '10s' });
@@ -58,8 +57,8 @@ export function overrides(): Promise<Section> {
       const [none = [], all = []] = await interleave(
         `overrides, ${inFlight} in flight`,
         [plain, many],
-        ROUNDS,
-        (limiter) => perSecond(limiter, inFlight),
+        rounds,
+        (limiter) => perSecond(limiter, inFlight, ms),
       );
       speeds.push([`${inFlight} in flight`, spread(none), spread(all), times(ratio(all, none))]);
     }
