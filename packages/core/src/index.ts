@@ -143,7 +143,7 @@ export {
   type Settings,
 } from './limiter/options.js';
 export { isReservable } from './limiter/plan.js';
-export { renewEveryMs } from './limiter/renewal.js';
+export { Renewals, renewEveryMs } from './limiter/renewal.js';
 export { newTicket, timesOf } from './limiter/reservation.js';
 export type { Amendment, AmendResult, CancelResult, SettleResult } from './limiter/settlement.js';
 export type { OpenStore } from './limiter/stores.js';

@@ -1,5 +1,5 @@
 /** What follows a charged request's response: its refund, its slots and its estimates. */
-import { clearInterval, clearTimeout, setInterval, setTimeout } from 'node:timers';
+import { clearTimeout, setTimeout } from 'node:timers';
 import {
   type Charge,
   type Engine,
@@ -7,6 +7,7 @@ import {
   messageOf,
   type Operation,
   quote,
+  Renewals,
   renewEveryMs,
   type Warning,
 } from '@tallygate/core';
@@ -38,6 +39,7 @@ export class FollowUp {
   readonly #call: Call<unknown>;
   readonly #config: FollowUpConfig;
   readonly #engine: Engine;
+  readonly #renewals: Renewals | undefined;
   /** When the holds began, or were last renewed. */
   #heldAt: number;
   #settled: boolean = false;
@@ -46,8 +48,6 @@ export class FollowUp {
   /** Set while the estimates wait for the handler of a client that has left. */
   #grace: { readonly timer: NodeJS.Timeout; end(): Promise<void> } | undefined;
   #kept: Promise<void> | undefined;
-  #renewalTimer: NodeJS.Timeout | undefined;
-  #renewal: Promise<void> | undefined;
   #tellHost: ((stored: Promise<void>) => void) | undefined;
 
   constructor(charge: Charge, call: Call<unknown>, config: FollowUpConfig) {
@@ -57,6 +57,7 @@ export class FollowUp {
     this.#config = config;
     this.#engine = call.engine;
     this.#heldAt = this.holds ? this.#now() : 0;
+    this.#renewals = config.renews ? new Renewals(config.holdMs, () => this.#renew()) : undefined;
     this.startRenewing();
     // A host accepts work only while the request is under way, which may be over by the time that there is any.
     if (call.defaults.waitUntil) {
@@ -102,14 +103,11 @@ export class FollowUp {
 
   /** It does nothing without `renew`. */
   startRenewing(): void {
-    const { renews, holdMs } = this.#config;
-    if (!renews || this.#finished || this.#renewalTimer) return;
-    this.#renewalTimer = setInterval(() => this.#renew(), renewEveryMs(holdMs)).unref();
+    if (!this.#finished) this.#renewals?.start();
   }
 
   stopRenewing(): void {
-    clearInterval(this.#renewalTimer);
-    this.#renewalTimer = undefined;
+    this.#renewals?.stop();
   }
 
   /** The limits whose estimates it holds, in the order given. */
@@ -148,20 +146,12 @@ export class FollowUp {
     if (this.#closed) this.#tellHost?.(this.#closed);
   }
 
-  #renew(): void {
-    const done = (): void => {
-      this.#renewal = undefined;
-    };
-    // The limiter reports a failure as a store error, and the next renewal tries again.
-    this.#renewal ??= this.#charge.renew().then((open) => {
-      if (open) this.#heldAt = this.#now();
-      done();
-    }, done);
+  async #renew(): Promise<void> {
+    if (await this.#charge.renew()) this.#heldAt = this.#now();
   }
 
   async #close(status: number): Promise<void> {
-    // A renewal that came later would make a hold of what was closed.
-    if (this.#renewal) await this.#renewal;
+    if (this.#renewals?.pending) await this.#renewals.pending;
     const freed = this.#store(this.#charge.freeSlots());
     let refunds: unknown;
     try {
@@ -177,7 +167,7 @@ export class FollowUp {
   }
 
   #keep(): Promise<void> {
-    this.#kept ??= this.#store(this.#renewal?.then(() => this.#charge.keep()) ?? this.#charge.keep());
+    this.#kept ??= this.#store(this.#renewals?.pending?.then(() => this.#charge.keep()) ?? this.#charge.keep());
     return this.#kept;
   }
 

@@ -1,3 +1,5 @@
+import { clearInterval, setInterval } from 'node:timers';
+
 /** One renewal can then fail, and the next is still in time. */
 const RENEWALS_PER_HOLD: number = 3;
 /** A timer with a longer delay fires at once. */
@@ -5,4 +7,33 @@ const MAX_DELAY_MS: number = 2 ** 31 - 1;
 
 export function renewEveryMs(holdMs: number): number {
   return Math.min(holdMs / RENEWALS_PER_HOLD, MAX_DELAY_MS);
+}
+
+/** Renews a charge's holds on a timer, one renewal at a time. */
+export class Renewals {
+  /** The renewal under way. Wait for it before closing the charge, or it would make a hold of what was closed. */
+  pending: Promise<void> | undefined;
+  readonly #holdMs: number;
+  readonly #renew: () => Promise<unknown>;
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(holdMs: number, renew: () => Promise<unknown>) {
+    this.#holdMs = holdMs;
+    this.#renew = renew;
+  }
+
+  start(): void {
+    const done = (): void => {
+      this.pending = undefined;
+    };
+    this.#timer ??= setInterval(() => {
+      // The limiter reports a failure as a store error, and the next renewal may be in time.
+      this.pending ??= this.#renew().then(done, done);
+    }, renewEveryMs(this.#holdMs)).unref();
+  }
+
+  stop(): void {
+    clearInterval(this.#timer);
+    this.#timer = undefined;
+  }
 }

@@ -4,7 +4,7 @@ import type { Operation } from '../jobs/operation.js';
 import type { Wait } from '../waiting/wait.js';
 import type { Engine } from './engine.js';
 import { isReservable } from './plan.js';
-import { renewEveryMs } from './renewal.js';
+import { Renewals } from './renewal.js';
 
 declare module '../base/errors.js' {
   interface TallygateError {
@@ -36,20 +36,13 @@ export async function run<Result>(
   const holdMs = Math.min(...operations.map(({ policy }) => policy.holdMs || Infinity));
   if (holdMs === Infinity) return work(charge.decision);
 
-  let renewal: Promise<void> | undefined;
-  const renewed = (): void => {
-    renewal = undefined;
-  };
-  const timer = setInterval(() => {
-    // One that fails is reported as a store error, and the next may be in time.
-    renewal ??= charge.renew().then(renewed, renewed);
-  }, renewEveryMs(holdMs)).unref();
+  const renewals = new Renewals(holdMs, () => charge.renew());
+  renewals.start();
   try {
     return await work(charge.decision);
   } finally {
-    clearInterval(timer);
-    // A renewal that came later would make a hold of what was closed.
-    if (renewal) await renewal;
+    renewals.stop();
+    if (renewals.pending) await renewals.pending;
     // The work is done, so its result must not be lost to a fault here.
     await Promise.all([charge.freeSlots(), charge.keep()]).catch((error: unknown) => {
       const message = `a charge could not be closed after its work: ${quote(messageOf(error))}`;
