@@ -1,5 +1,6 @@
 import { invalid, TallygateError } from '@tallygate/core';
 import {
+  engineIn,
   followHandler,
   Guard,
   type GuardOptions,
@@ -63,7 +64,7 @@ function wrap<Input extends Incoming, Rest extends unknown[], Result>(
     throw invalid('handler', handler, 'is not valid: give the options, then a function');
   const { defaults, limits, holdMs } = guard.config;
   // A quota with no limiter has a `withRateLimit` around it, whose key it may take too.
-  const standsAlone = defaults.engine ?? defaults.ownEngine;
+  const standsAlone = engineIn(defaults);
   if (standsAlone && defaults.key === undefined && !limits.every(({ hasKey }) => hasKey)) needsKey();
 
   return async function (this: unknown, input, ...rest) {

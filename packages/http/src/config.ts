@@ -38,6 +38,10 @@ export interface Defaults {
   waitUntil?: GuardOptions<never, unknown>['waitUntil'];
 }
 
+export function engineIn({ engine, ownEngine }: Defaults): Engine | undefined {
+  return engine ?? ownEngine;
+}
+
 export interface Config<Request>
   extends Pick<GuardOptions<Request, unknown, unknown[]>, 'skip' | 'refundIf' | 'idempotencyKey' | 'label'> {
   readonly defaults: Defaults;
@@ -134,9 +138,7 @@ export function parseConfig<Request>(
   checkFields(role, options, new Set([...FIELDS, ...extraFields]));
   const defaults = parseDefaults(role, options);
   const entries = entriesOf(role, options);
-  const limits = Array.from(entries, (entry) =>
-    mountLimit(entry, defaults.ownEngine && 'default', defaults.engine ?? defaults.ownEngine),
-  );
+  const limits = Array.from(entries, (entry) => mountLimit(entry, defaults.ownEngine && 'default', engineIn(defaults)));
   // Limits that depend on the request for more than the shared key can be told apart only then.
   const alike = (index: number): boolean =>
     Object.values(entries[index] ?? {}).every((value) => typeof value !== 'function');

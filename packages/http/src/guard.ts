@@ -11,7 +11,7 @@ import {
   TallygateError,
   type Warning,
 } from '@tallygate/core';
-import { type Config, type Defaults, memoryEngine, parseConfig, type Role } from './config.js';
+import { type Config, type Defaults, engineIn, memoryEngine, parseConfig, type Role } from './config.js';
 import { FollowUp } from './follow-up.js';
 import type { HeaderFormat } from './headers.js';
 import { sharedKeyOf } from './identity.js';
@@ -80,8 +80,7 @@ export class Guard<Request extends object> {
 
   /** For a fault in the set-up that an adapter finds outside a request. */
   warn(warning: Warning): void {
-    const { engine, ownEngine } = this.config.defaults;
-    (engine ?? ownEngine ?? memoryEngine()).events.warnOnce(warning);
+    (engineIn(this.config.defaults) ?? memoryEngine()).events.warnOnce(warning);
   }
 
   #over(inherited: Defaults | undefined): Defaults {
@@ -102,7 +101,7 @@ export class Guard<Request extends object> {
     gone: AbortSignal | undefined,
   ): Eventually<Verdict> {
     const defaults = this.#role === 'quota' ? this.#over(state.defaults) : this.config.defaults;
-    const engine = defaults.engine ?? defaults.ownEngine;
+    const engine = engineIn(defaults);
     if (!engine) {
       throw new TallygateError(
         'INVALID_OPTION',

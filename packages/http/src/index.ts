@@ -1,4 +1,5 @@
 export { believesAnyone, ipKey } from './address.js';
+export { engineIn } from './config.js';
 export { decorateHandler, type HandlerDecorator } from './decorator.js';
 export type { FollowUp } from './follow-up.js';
 export { Guard } from './guard.js';

@@ -1,6 +1,6 @@
 /** Warns of a set-up in which a limit never runs, runs twice or counts the wrong party. None of it changes a decision. */
 import { type Operation, quote, sharesUsage, type Warning } from '@tallygate/core';
-import type { Config } from '../config.js';
+import { type Config, engineIn } from '../config.js';
 import type { GuardOptions } from '../options.js';
 import type { RequestReader } from '../reader.js';
 import type { Call, Check } from '../request-state.js';
@@ -31,10 +31,10 @@ export class SetUpWatch<Request> {
     void Promise.resolve().then(() => {
       this.#justMade = false;
     });
-    const { engine, ownEngine, key, ipv6Prefix } = config.defaults;
+    const { key, ipv6Prefix } = config.defaults;
     // One that only supplies defaults decides nothing, so this is its only chance.
     if (config.limits.length === 0 && key !== undefined && ipv6Prefix)
-      (engine ?? ownEngine)?.events.warnOnce(IGNORED_PREFIX);
+      engineIn(config.defaults)?.events.warnOnce(IGNORED_PREFIX);
   }
 
   /** A callback may keep the decision waiting until the guard is no longer new. */
