@@ -160,7 +160,7 @@ describe('across slots', () => {
     expect(await reserve()).toMatchObject({ replayed: true, reservationId });
     expect(await limiter.settle(reservationId)).toEqual({ status: 'settled' });
     expect(await seats.read(['gala'])).toEqual([{ value: 7, held: 0, exists: true }]);
-    expect(await standing(limiter, heldOrders)).toMatchObject({ used: 1, held: 0 });
+    expect(await standing(limiter, { ...base, name: 'orders', hold: '1m' })).toMatchObject({ used: 1, held: 0 });
   });
 
   test('today’s code writes exactly the sample in the course of an amend', async () => {
