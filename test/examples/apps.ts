@@ -13,16 +13,19 @@ export function launch(file, env = {}) {
     env: { PATH: process.env.PATH, TEST_NOW: String(START), ...env },
     stdio: ['ignore', 'pipe', 'pipe', 'ipc'],
   });
+  async function ask(message) {
+    child.send(message);
+    return (await once(child, 'message'))[0];
+  }
   const run = {
     child,
     stdout: '',
     stderr: '',
     ended: once(child, 'close').then(([code]) => code),
     /** Returns the new time. */
-    async advance(ms) {
-      child.send(ms);
-      return (await once(child, 'message'))[0];
-    },
+    advance: (ms) => ask(ms),
+    /** Waits until what follows its responses is stored. */
+    flush: () => ask('flush'),
     async stop() {
       child.kill('SIGKILL');
       await run.ended;
@@ -88,7 +91,11 @@ export function useFleet(name) {
   beforeAll(async () => {
     fleet.apps = await Promise.all([fleet.startAnother(), fleet.startAnother()]);
   });
-  beforeEach(() => redis.server.admin.flushall());
+  beforeEach(async () => {
+    // A refund from the last test would otherwise come off this one's count.
+    await Promise.all(fleet.apps.map((app) => app.flush()));
+    await redis.server.admin.flushall();
+  });
   afterEach(() => expect(fleet.apps.map(({ stderr }) => stderr)).toEqual(['', '']));
   return fleet;
 }

@@ -1,0 +1,2 @@
+/** Every limiter that the app has made. */
+export const limiters = [];
