@@ -37,21 +37,16 @@ export interface Decision {
    * @example
    * await fetchReport().catch(() => decision.refund());
    */
-  refund(): Promise<void>;
+  readonly refund: () => Promise<void>;
 }
-
-// These narrow what is read. Whatever can be assigned to a field of a `Decision` can be assigned to theirs.
 
 /** A decision that lets the call go ahead. */
 export interface AllowedDecision extends Decision {
-  get allowed(): true;
-  set allowed(allowed: boolean);
+  allowed: true;
 }
 
 /** A refusal, which always has a `reason`. */
 export interface RefusedDecision extends Decision {
-  get allowed(): false;
-  set allowed(allowed: boolean);
-  get reason(): Reason;
-  set reason(reason: Reason | undefined);
+  allowed: false;
+  reason: Reason;
 }

@@ -47,13 +47,9 @@ class PublicDecision implements Decision {
     return decision.#charge.tallies;
   }
 
+  /** A getter, so that it can be destructured, and costs nothing until it is. */
   get refund(): () => Promise<void> {
     return () => this.#charge.refund();
-  }
-
-  /** A test may put a spy in its place, as it can with any method. */
-  set refund(value: () => Promise<void>) {
-    Object.defineProperty(this, 'refund', { value, writable: true, configurable: true });
   }
 }
 

@@ -16,40 +16,29 @@ import type { Amendment, AmendResult, CancelResult, SettleResult } from './settl
 export type Limits = Limit | CounterLimit | readonly (Limit | CounterLimit)[];
 
 type Decided = AllowedDecision | RefusedDecision;
-type Reserved =
-  (AllowedDecision & { get reservationId(): string; set reservationId(id: string | undefined) }) | RefusedDecision;
+type Reserved = (AllowedDecision & { reservationId: string }) | RefusedDecision;
 
 /** Decides limits and keeps counters, in Redis or in memory. */
 export interface Limiter {
-  // A call to one of these three takes its first signature, and narrows. A wrapper or a test double may still answer with
-  // a plain Decision: `ReturnType` reads the last signature, and assignment to overloads erases their type parameters.
-  // A call to any of them, as `limiter[verb](limits)`, needs their last signatures to be the same.
-
   /**
    * Charges the cost if every limit has room. Calls with one `idempotencyKey` are charged once.
    * @example
    * const { allowed, retryAfterMs } = await limiter.consume({ name: 'api', limit: 100, window: '1m', key: user.id });
    */
-  consume<Result extends Decided = Decided>(limits: Limits, options?: ChargeOptions & WaitOptions): Promise<Result>;
-  consume<_ extends Decided = Decided>(limits: Limits, options?: ChargeOptions & WaitOptions): Promise<Decision>;
+  consume(limits: Limits, options?: ChargeOptions & WaitOptions): Promise<Decided>;
   /**
    * Says whether `consume` would allow it, with the figures as they stand. Charges nothing.
    * @example
    * const [{ used, remaining }] = (await limiter.peek(plan)).limits;
    */
-  peek<Result extends Decided = Decided>(limits: Limits): Promise<Result>;
-  peek<_ extends Decided = Decided>(limits: Limits, ignored?: ChargeOptions & WaitOptions): Promise<Decision>;
+  peek(limits: Limits): Promise<Decided>;
   /**
    * Like `consume`, but what is charged to a limit with `hold` comes back unless it is settled in time.
    * @example
    * const decision = await limiter.reserve({ ...plan, hold: '5m', cost: 4000 });
    * if (decision.allowed) await limiter.settle(decision.reservationId, await generate());
    */
-  reserve<Result extends Decided = Decided>(
-    limits: Limits,
-    options?: ChargeOptions & WaitOptions,
-  ): Promise<Result & Reserved>;
-  reserve<_ extends Decided = Decided>(limits: Limits, options?: ChargeOptions & WaitOptions): Promise<Decision>;
+  reserve(limits: Limits, options?: ChargeOptions & WaitOptions): Promise<Reserved>;
   /**
    * Waits for room, with no end unless `maxWait` sets one, and runs `work`. Its slots are kept alive meanwhile and
    * freed afterwards. A refusal throws `REFUSED`, which carries the decision.
