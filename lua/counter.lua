@@ -30,11 +30,12 @@ if not cell.value then
   return { BAD, 0, 0 }
 end
 
-local before = cell.value
-local applied = 0 - counter.move(cell, { lower = lower, limit = upper }, 0 - delta)
-if policy == 'reject' and applied ~= delta then
-  return { REJECTED, before, 0 }
+local op = { cost = 0 - delta, lower = lower, limit = upper }
+local size = math.max(0, math.min(math.abs(delta), counter.room(cell, op)))
+if policy == 'reject' and size < math.abs(delta) then
+  return { REJECTED, cell.value, 0 }
 end
+local applied = 0 - counter.move(cell, op, delta < 0 and size or 0 - size)
 if applied ~= 0 and not stored and ttl > 0 then
   redis.call('SET', KEYS[1], integer.format(cell.value), 'EX', integer.format(ttl))
 elseif applied ~= 0 then

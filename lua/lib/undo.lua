@@ -3,8 +3,7 @@ local cells = require('lib.cell')
 local holds = require('lib.holds')
 local write = require('lib.write')
 
--- With `whole`, no bound cuts it short: the charge is taken back as if it had never been made.
-return function(cell, ticket, whole)
+return function(cell, ticket)
   local op = cell.op
   local hold = op.hold and cell.held and holds.find(cell.holdsKey, op, ticket, op.cost)
   if hold then
@@ -12,12 +11,9 @@ return function(cell, ticket, whole)
   elseif cell.missing or op.hold then
     return
   end
-  local limit = op.limit
-  op.limit = whole and op.rule.signed and math.huge or limit
   -- A provisional charge that stopped short of its cost says how far it got.
   local charged = hold and string.sub(ticket, 1, 1) == '~' and op.actual or op.cost
   cell.applied = cells.move(cell, hold and op.cost < 0 and 0 or -charged, op.chargedAt)
-  op.limit = limit
   local unused = op.opened and cell.value == 0 and not cell.granted
   if unused then
     cell.startedAt = nil

@@ -21,10 +21,8 @@ local function confirm(job, cell)
   if op.hold and not holdsOn then
     owed = hold and -op.cost or 0
   end
-  local limit = op.limit
-  op.limit = owed < 0 and op.rule.signed and math.huge or limit
   local moved = cells.move(cell, owed, op.chargedAt)
-  op.limit, cell.uncollected = limit, owed > moved and op.rule.signed and owed - moved or nil
+  cell.uncollected = owed > moved and op.rule.signed and owed - moved or nil
   if holdsOn and not hold then
     holds.add(cell, job.ticket, moved, lapsesAt)
   end

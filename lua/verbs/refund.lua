@@ -6,11 +6,10 @@ local undo = require('lib.undo')
 return function(job)
   local opened = account.open(job)
   local record = job.recordTtl and require('lib.record').find(job)
-  local isProvisional = job.ticket and string.sub(job.ticket, 1, 1) == '~'
   for _, cell in ipairs(opened) do
     local notes = cell.noteKey and require('lib.notes')
     if not (notes and notes.read(cell.noteKey)) then
-      undo(cell, job.ticket, isProvisional)
+      undo(cell, job.ticket)
       if notes then
         notes.write(cell.noteKey, cell.op, { cost = cell.op.cost, lapsesAt = call.now, by = 'cancel' })
       end

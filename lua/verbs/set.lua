@@ -1,8 +1,9 @@
 -- Stores each cost as the value. As `create`, it does so only if none of the keys exists.
 local adjust = require('lib.adjust')
+local MAX = require('lib.integer').MAX
 
 local function set(cell, job)
-  cell.value = cell.op.cost - (job.includesHeld and cell.held or 0)
+  cell.value = math.max(cell.op.cost - (job.includesHeld and cell.held or 0), -MAX)
   return true
 end
 

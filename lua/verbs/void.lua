@@ -35,7 +35,7 @@ return function(job)
     end
   end
   for _, cell in ipairs(opened) do
-    undo(cell, record.ticket, true)
+    undo(cell, record.ticket)
   end
   job.ticket = record.ticket
   records.forget(job, record)

@@ -134,7 +134,7 @@ function newSteps({ earlier, limit, counters, idempotencyKey }) {
     step('release', { limit, amount: small, options }),
     step('transfer', { counter, from: key, to: key, amount: small, options }, 2),
     step('read', { counter }),
-    step('set', { counter, key, value: fc.integer({ min: 0, max: 5 }), options: fc.constant({ includesHeld: true }) }),
+    step('set', { counter, key, value: fc.integer({ min: 0, max: 5 }), options: fc.constant({ includesHeld: false }) }),
     step('usage', { limit }),
     step('journal', { entry: fc.oneof(limit, fc.record({ counter, key })) }, 2),
   ];

@@ -238,7 +238,7 @@ describeStores('corrections', (setUp) => {
     const stock = limiter.counter({ name: 'stock', hold: '1m' });
     await stock.set('sku', 10);
     const { reservationId } = await limiter.reserve({ counter: stock, key: 'sku', cost: 5 });
-    expect(await stock.set('sku', 2, { includesHeld: true })).toEqual({ ok: true, value: -3, applied: 2 });
+    expect(await stock.set('sku', 2)).toEqual({ ok: true, value: -3, applied: 2 });
     expect(await stock.read(['sku'])).toEqual([{ value: -3, held: 5, exists: true }]);
     await limiter.cancel(reservationId);
     expect(await stock.get('sku')).toBe(2);

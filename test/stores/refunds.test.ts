@@ -67,14 +67,14 @@ describeStores('a refund', (setUp) => {
     expect(admitted(await times(10, () => limiter.consume(api)))).toBe(5);
   });
 
-  test('stops at a counter’s upper bound, and does not bring a removed counter back', async () => {
+  test('comes back whole past a counter’s upper bound, and does not bring a removed counter back', async () => {
     const { limiter } = setUp();
     const stock = limiter.counter({ name: 'stock', upper: 10, mustExist: true });
     await stock.set('sku', 10);
     const [first, second] = await times(2, () => limiter.consume({ counter: stock, key: 'sku', cost: 3 }));
     await stock.add('sku', 5);
     await first.refund();
-    expect(await stock.get('sku')).toBe(10);
+    expect(await stock.get('sku')).toBe(12);
     await stock.reset('sku');
     await second.refund();
     expect((await stock.add('sku', -1)).reason).toBe('missing');

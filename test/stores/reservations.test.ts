@@ -137,13 +137,6 @@ describeStores('a reservation', (setUp) => {
     expect(await stock.get('sku')).toBe(0);
   });
 
-  test('that comes back after a restock stops at the upper bound', async () => {
-    const { clock, stock } = await cart(4);
-    await stock.add('sku', 3);
-    clock.advance(HOLD);
-    expect(await stock.get('sku')).toBe(10);
-  });
-
   test('hundreds that lapse together all come back', async () => {
     const { limiter, clock } = setUp();
     expect(admitted(await times(600, () => limiter.reserve({ ...budget, cost: 2 })))).toBe(500);

@@ -98,13 +98,23 @@ describeStores('a sharded counter', (setUp) => {
     expect(await stock.get('sku')).toBe(9);
   });
 
-  test('a refund goes back once, and stops at the upper bound', async () => {
+  test('a refund goes back once, and whole even past the upper bound', async () => {
     const { stock, buy } = await stocked(100);
     const [first, second] = await inTurn(2, () => buy(20));
     await times(3, () => first.refund());
     expect(await stock.get('sku')).toBe(80);
     await stock.add('sku', 15);
     await second.refund();
+    expect(await stock.get('sku')).toBe(115);
+  });
+
+  test('after a refund past the upper bound, racing restocks still stop at it', async () => {
+    const { stock, buy } = await stocked(100);
+    const sale = await buy(40);
+    await stock.add('sku', 40);
+    await sale.refund();
+    await stock.add('sku', -50);
+    await times(30, () => stock.add('sku', 1));
     expect(await stock.get('sku')).toBe(100);
   });
 

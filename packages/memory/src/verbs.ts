@@ -126,7 +126,7 @@ function adjustOne({ tally }: Account, { verb, includesHeld }: AdjustJob): boole
     tally.granted = Math.min(tally.granted + operation.cost, MAX);
     // A grant needs a window to last for, and a charge of nothing starts one.
     if (tally.granted > 0) moveCost(tally, 0, undefined);
-  } else tally.value = operation.cost - (includesHeld ? held : 0);
+  } else tally.value = Math.max(operation.cost - (includesHeld ? held : 0), -MAX);
   return true;
 }
 

@@ -3,9 +3,8 @@ import type { Algorithm } from '../jobs/algorithm.js';
 import type { Tally } from '../jobs/tally.js';
 import { nothing, periodLength } from './usage.js';
 
-/** Only the bound ahead counts, so a value stranded past a moved bound can still come back. */
-function roomFor({ operation, value }: Tally, cost: number): number {
-  return cost < 0 ? Math.min(operation.limit, MAX) - value : value - Math.max(operation.lower, -MAX);
+function aboveLower({ operation, value }: Tally): number {
+  return value - Math.max(operation.lower, -MAX);
 }
 
 function resetAfterMs({ period, ttlEndsAt = Infinity, now }: Tally): number | null {
@@ -40,14 +39,17 @@ export const COUNTER: Algorithm = {
   weight: 1,
 
   refresh: nothing,
+  // Only the bound ahead counts, so a value stranded past a moved bound can still come back.
   room(tally) {
-    const { operation, held = 0, incoming = 0 } = tally;
+    const { operation, value, held = 0, incoming = 0 } = tally;
     // An addition leaves room for what is held or on its way, so that it still fits when it comes.
-    return roomFor(tally, operation.cost) - (operation.cost < 0 ? held + incoming : 0);
+    return operation.cost < 0 ? Math.min(operation.limit, MAX) - value - held - incoming : aboveLower(tally);
   },
   book: undefined,
+  // Takes as far as `lower`. `upper` is for `room` alone, so that what was taken comes back whole.
   move(tally, cost) {
-    const moved = Math.sign(cost) * Math.max(0, Math.min(Math.abs(cost), roomFor(tally, cost))) + 0;
+    const room = cost < 0 ? MAX - tally.value : aboveLower(tally);
+    const moved = Math.sign(cost) * Math.max(0, Math.min(Math.abs(cost), room)) + 0;
     tally.value -= moved;
     return moved;
   },

@@ -5,7 +5,7 @@ import type { Amount } from '../input/values.js';
 /** What `add` or `set` did. */
 export interface CounterResult {
   ok: boolean;
-  /** The value afterwards. */
+  /** What is free afterwards. */
   value: number;
   /** What `add` added, or `set` stored. 0 when not `ok`. */
   applied: number;
@@ -64,8 +64,8 @@ export interface Counter {
    */
   read(keys: readonly Key[]): Promise<CounterReading[]>;
   /**
-   * Stores a value within the bounds. With `ifAbsent`, an existing one stays. With `includesHeld`, open holds are
-   * part of it.
+   * Stores what is on the shelf, open holds included, or with `includesHeld: false` what is free. With `ifAbsent`,
+   * an existing value stays.
    * @example
    * await stock.set('sku-7', 100, { ifAbsent: true }); // leaves a value that is there
    */

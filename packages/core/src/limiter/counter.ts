@@ -176,14 +176,14 @@ export function createCounter(engine: Engine, options: CounterOptions): Counter 
       checkFields('set', overrides, SET_FIELDS);
       const { lower, upper } = definition;
       const value = wholeNumber('value', amount, Math.max(lower, -MAX), Math.min(upper, MAX), 'INVALID_AMOUNT');
-      const includesHeld = flag('includesHeld', overrides.includesHeld);
+      const includesHeld = overrides.includesHeld === undefined || flag('includesHeld', overrides.includesHeld);
       const verb = flag('ifAbsent', overrides.ifAbsent) ? 'create' : 'set';
       const result = await run(
         'set',
         { verb, as: 'set', includesHeld, operations: [counterOperation(definition, key, value)] },
         ({ status, tallies }): CounterResult =>
           status === 'ok'
-            ? { ok: true, value: includesHeld ? (tallies[0] as Tally).value : value, applied: value }
+            ? { ok: true, value: (tallies[0] as Tally).value, applied: value }
             : { ok: false, value: (tallies[0] as Tally).value, applied: 0, reason: 'exists' },
       );
       announce('set', result.reason ?? 'ok');

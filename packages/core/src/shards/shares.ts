@@ -34,8 +34,20 @@ export function sum(whole: Operation, shards: readonly Tally[]): Tally {
   return tally;
 }
 
+/** A shard that is past its share has used the room of others, so their bounds are lowered by as much. */
+function withoutExcess(shards: readonly Tally[]): Tally[] {
+  let excess = shards.reduce((total, { operation, value }) => total + Math.max(0, value - operation.limit), 0);
+  return shards.map((tally) => {
+    const { operation, value } = tally;
+    const cut = Math.min(excess, Math.max(0, operation.limit - value));
+    excess -= cut;
+    return cut > 0 ? { ...tally, operation: { ...operation, limit: operation.limit - cut } } : tally;
+  });
+}
+
 /** Takes from as few shards as will do, and adds evenly, starting anywhere so that the load spreads. */
-export function allocate(shards: readonly Tally[], cost: number): Operation[] {
+export function allocate(read: readonly Tally[], cost: number): Operation[] {
+  const shards = cost < 0 ? withoutExcess(read) : read;
   const first = Math.floor(Math.random() * shards.length);
   const open = [...shards.slice(first), ...shards.slice(0, first)]
     .map((tally) => ({ operation: tally.operation, room: algorithmOf(tally).room(tally) }))

@@ -58,7 +58,7 @@ export async function spend(store: Store, job: Job, tries: number = 0, known?: r
     const total = totals[index];
     if (!shards || !total) return whole;
     if (short || job.verb === 'peek') return [];
-    const cost = algorithmOf(total).move({ ...total }, whole.cost);
+    const cost = Math.sign(whole.cost) * Math.max(0, Math.min(Math.abs(whole.cost), algorithmOf(total).room(total)));
     const chosen = allocate(shards, cost);
     unplaced += Math.abs(chosen.reduce((left, each) => left - each.cost, cost));
     return chosen;
@@ -87,14 +87,19 @@ export async function spend(store: Store, job: Job, tries: number = 0, known?: r
   };
 }
 
-/** A restock may have filled the shard that was charged, so the amount goes back wherever there is room. */
+/** A restock may have filled the shard that was charged, so the amount goes wherever there is room, then past `upper`. */
+async function giveBack(store: Store, { now, deadline }: Job, whole: Operation): Promise<void> {
+  const add = (amount: number, limit: number): Promise<Outcome> =>
+    spend(store, { verb: 'clamp', operations: [{ ...whole, cost: 0 - amount, limit }], now, deadline });
+  const { status, tallies } = await add(whole.cost, whole.limit);
+  const rest = whole.cost + (tallies[0] as Tally).applied;
+  if (status === 'ok' && rest > 0) await add(rest, Infinity);
+}
+
 async function refund(store: Store, job: Job): Promise<Outcome> {
-  const { now, deadline } = job;
   await Promise.all([
     store.apply({ ...job, operations: job.operations.filter((operation) => !isSharded(operation)) }),
-    ...job.operations
-      .filter(isSharded)
-      .map((whole) => spend(store, { verb: 'clamp', operations: [{ ...whole, cost: 0 - whole.cost }], now, deadline })),
+    ...job.operations.filter(isSharded).map((whole) => giveBack(store, job, whole)),
   ]);
   return { status: 'ok', tallies: [] };
 }
