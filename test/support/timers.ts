@@ -1,8 +1,9 @@
+import { randomBytes } from 'node:crypto';
 import { Engine, limiterOn, parseOptions } from '@tallygate/core';
 import { openMemory } from '@tallygate/memory';
 import { openRedis } from '@tallygate/redis';
 
-/** The transport's clock and timers, moved by hand. */
+/** A runtime whose clock and timers are moved by hand. */
 export class ManualTimers {
   time = 1000;
   ticks = [];
@@ -11,6 +12,8 @@ export class ManualTimers {
 
   now = () => this.time;
   wallClock = () => Date.now();
+  random = Math.random;
+  randomBytes = randomBytes;
   nextTick = (task) => this.ticks.push(task);
   endOfTurn = (task) => this.turnEnds.push(task);
 
@@ -56,5 +59,6 @@ export class ManualTimers {
 
 /** A limiter whose transport runs on `timers`. */
 export function limiterWith(timers, redis, options = {}) {
-  return limiterOn(new Engine(parseOptions(options), { main: openRedis(redis, timers), standIn: openMemory }));
+  const main = (settings, events) => openRedis(redis)({ ...settings, runtime: timers }, events);
+  return limiterOn(new Engine(parseOptions(options), { main, standIn: openMemory }));
 }

@@ -1,5 +1,4 @@
 /** What follows a charged request's response: its refund, its slots and its estimates. */
-import { clearTimeout, setTimeout } from 'node:timers';
 import {
   type Charge,
   type Engine,
@@ -9,6 +8,7 @@ import {
   quote,
   Renewals,
   renewEveryMs,
+  type Timer,
   type Warning,
 } from '@tallygate/core';
 import type { Config } from './config.js';
@@ -46,7 +46,7 @@ export class FollowUp {
   #closed: Promise<void> | undefined;
   #finished: boolean = false;
   /** Set while the estimates wait for the handler of a client that has left. */
-  #grace: { readonly timer: NodeJS.Timeout; end(): Promise<void> } | undefined;
+  #grace: { readonly timer: Timer; end(): Promise<void> } | undefined;
   #kept: Promise<void> | undefined;
   #tellHost: ((stored: Promise<void>) => void) | undefined;
 
@@ -57,7 +57,9 @@ export class FollowUp {
     this.#config = config;
     this.#engine = call.engine;
     this.#heldAt = this.holds ? this.#now() : 0;
-    this.#renewals = config.renews ? new Renewals(config.holdMs, () => this.#renew()) : undefined;
+    this.#renewals = config.renews
+      ? new Renewals(this.#engine.stores.runtime, config.holdMs, () => this.#renew())
+      : undefined;
     this.startRenewing();
     // A host accepts work only while the request is under way, which may be over by the time that there is any.
     if (call.defaults.waitUntil) {
@@ -90,7 +92,7 @@ export class FollowUp {
     const graceMs = Math.min(leftMs - renewEveryMs(this.#config.holdMs), MAX_GRACE_MS);
     if (graceMs <= 0) return;
     const end = (): Promise<void> => this.#endGrace();
-    this.#grace = { end, timer: setTimeout(() => this.#engine.track(end()), graceMs).unref() };
+    this.#grace = { end, timer: this.#engine.stores.runtime.after(graceMs, () => this.#engine.track(end())).unref() };
     this.#engine.stores.postponed.add(end);
   }
 
@@ -134,12 +136,12 @@ export class FollowUp {
   }
 
   #now(): number {
-    return this.#engine.stores.now() ?? Date.now();
+    return this.#engine.stores.now() ?? this.#engine.stores.runtime.wallClock();
   }
 
   async #endGrace(): Promise<void> {
     if (!this.#grace) return;
-    clearTimeout(this.#grace.timer);
+    this.#grace.timer.close();
     this.#engine.stores.postponed.delete(this.#grace.end);
     this.#grace = undefined;
     await this.#keep();

@@ -1,16 +1,17 @@
-import type { Events } from '@tallygate/core';
+import type { Events, Runtime } from '@tallygate/core';
 import type { ClientAdapter } from './clients/adapter.js';
-import type { Timers } from './timers.js';
 import type { Shortcut } from './wire/shortcut.js';
 
 /** What all the parts of one Redis store share. */
 export interface Context {
   readonly client: ClientAdapter;
-  readonly timers: Timers;
+  readonly runtime: Runtime;
   readonly events: Events;
   /** The start of every key. */
   readonly head: string;
   readonly partitions: number | undefined;
   readonly timeoutMs: number;
   readonly shortcut: Shortcut;
+  /** Gives a name that no other call has, in any process. */
+  nameReceipt(): string;
 }

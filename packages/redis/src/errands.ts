@@ -16,14 +16,14 @@ export class Errands {
    * With `patienceMs` in place of the limiter's timeout, it keeps no process alive.
    */
   run<Result>(attempt: () => Promise<Result>, patienceMs?: number): Promise<Result> {
-    const { timers, client, timeoutMs } = this.#context;
+    const { runtime, client, timeoutMs } = this.#context;
     const waitMs = patienceMs ?? timeoutMs;
     return new Promise((resolve, reject) => {
       let lastError: unknown;
       let isOver = false;
       // After a blocked turn, timers fire before the sockets are read, and the answer may be there.
-      const timer = timers.after(waitMs, () =>
-        timers.endOfTurn(() => {
+      const timer = runtime.after(waitMs, () =>
+        runtime.endOfTurn(() => {
           isOver = true;
           reject(unavailable(`Redis did not answer within ${waitMs} ms`, client.connectionError?.() ?? lastError));
         }),
@@ -37,7 +37,7 @@ export class Errands {
         } catch (error) {
           lastError = error;
           if (!isFinal(error)) {
-            timers.after(pauseAfter(failures), () => send(failures + 1)).unref();
+            runtime.after(pauseAfter(failures), () => send(failures + 1)).unref();
             return;
           }
           reject(refused(error));

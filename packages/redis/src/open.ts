@@ -5,6 +5,7 @@ import {
   type OverrideStore,
   parseOptions,
   type RedisClient,
+  type Runtime,
   type Settings,
 } from '@tallygate/core';
 import { adapterFor } from './clients/adapters.js';
@@ -14,32 +15,41 @@ import type { Context } from './context.js';
 import { Errands } from './errands.js';
 import { RedisOverrides } from './overrides/store.js';
 import { RedisStore } from './store.js';
-import { NODE_TIMERS, type Timers } from './timers.js';
 import { findKind, type TopologyKind } from './topology/survey.js';
 import { Shortcut } from './wire/shortcut.js';
 
-function contextFor(
-  redis: unknown,
-  { prefix, partitions, timeoutMs }: Settings,
-  events: Events,
-  timers: Timers,
-): Context {
-  const client = typeof redis === 'string' ? connect(parseUrl(redis), timers) : adapterFor(redis);
-  return { client, timers, events, head: keyHead(prefix), partitions, timeoutMs, shortcut: new Shortcut() };
+function receiptNames(runtime: Runtime): () => string {
+  const storeId = runtime.randomBytes(9).toString('base64url');
+  let count = 0;
+  return () => storeId + (count++).toString(36);
+}
+
+function contextFor(redis: unknown, { prefix, partitions, timeoutMs, runtime }: Settings, events: Events): Context {
+  const client = typeof redis === 'string' ? connect(parseUrl(redis), runtime) : adapterFor(redis);
+  return {
+    client,
+    runtime,
+    events,
+    head: keyHead(prefix),
+    partitions,
+    timeoutMs,
+    shortcut: new Shortcut(),
+    nameReceipt: receiptNames(runtime),
+  };
 }
 
 /** `redis` is the option as the user gave it: a URL or a client. */
-export function openRedis(redis: unknown, timers: Timers = NODE_TIMERS): OpenStore {
-  return (settings, events) => new RedisStore(contextFor(redis, settings, events, timers));
+export function openRedis(redis: unknown): OpenStore {
+  return (settings, events) => new RedisStore(contextFor(redis, settings, events));
 }
 
 /** What a limiter on this client would find the server to be. It waits for as long as the client does. */
 export function topologyOf(client: RedisClient, prefix: string): Promise<TopologyKind> {
-  return findKind(contextFor(client, parseOptions({ prefix }), new Events(), NODE_TIMERS), false);
+  return findKind(contextFor(client, parseOptions({ prefix }), new Events()), false);
 }
 
 /** The overrides of a prefix, for the command. */
 export function overridesOn(client: RedisClient, prefix: string, timeoutMs: number): OverrideStore {
-  const context = contextFor(client, parseOptions({ prefix, timeout: timeoutMs }), new Events(), NODE_TIMERS);
+  const context = contextFor(client, parseOptions({ prefix, timeout: timeoutMs }), new Events());
   return new RedisOverrides(context, new Errands(context));
 }

@@ -30,8 +30,8 @@ export class Script {
    * Makes a call that carries no job. A `first` call, which must be harmless to repeat, sends the source just ahead of
    * itself: a far server that lacks it would otherwise cost the first decision one more round trip.
    */
-  async ask({ client, timers, events }: Context, keys: string[], argument: string, first: boolean): Promise<string> {
-    const sentAt = timers.now();
+  async ask({ client, runtime, events }: Context, keys: string[], argument: string, first: boolean): Promise<string> {
+    const sentAt = runtime.now();
     const loading = first ? this.run(client, keys, argument, true) : undefined;
     loading?.catch(() => undefined);
     let reloaded = first;
@@ -42,7 +42,7 @@ export class Script {
       reloaded = true;
       return String(await (loading ?? this.run(client, keys, argument, true)));
     } finally {
-      events.emit('call', { size: 0, durationMs: timers.now() - sentAt, reloaded });
+      events.emit('call', { size: 0, durationMs: runtime.now() - sentAt, reloaded });
     }
   }
 }

@@ -6,6 +6,7 @@ import {
   type Outcome,
   type SpendJob,
   type Store,
+  sleep,
 } from '@tallygate/core';
 import type { Entry } from './batching/batch.js';
 import { Batcher } from './batching/batcher.js';
@@ -38,7 +39,7 @@ export class RedisStore implements Store {
   constructor(context: Context) {
     this.#context = context;
     this.#topology = new Topology(context, () => {
-      for (const { server } of this.#batchers.values()) server.attemptEnded(context.timers.now());
+      for (const { server } of this.#batchers.values()) server.attemptEnded(context.runtime.now());
     });
     this.#errands = new Errands(context);
     this.insights = new RedisInsights(context, this.#errands);
@@ -63,7 +64,7 @@ export class RedisStore implements Store {
   /** Waits for the jobs under way, and for the jobs that they lead to. Each ends by its deadline. */
   async close(): Promise<void> {
     const idle = (): boolean => [...this.#batchers.values()].every((batcher) => batcher.idle);
-    const pause = (): Promise<void> => new Promise((resolve) => this.#context.timers.after(1, resolve));
+    const pause = (): Promise<void> => sleep(this.#context.runtime, 1);
     do await pause();
     while (!this.#across.idle || !(idle() || this.#finisher.size > 0));
     await this.#finisher.close();
@@ -75,7 +76,7 @@ export class RedisStore implements Store {
 
   /** Asks now what the first call would have to, so that reading the overrides adds no round trip to it. */
   #prepare(): void {
-    if (!this.#topology.known) this.#topology.survey(this.#context.timers.now());
+    if (!this.#topology.known) this.#topology.survey(this.#context.runtime.now());
     if (!this.#context.client.isCluster) this.#batcherFor(0).server.prepare();
   }
 
@@ -89,9 +90,9 @@ export class RedisStore implements Store {
 
   /** A charge under an idempotency key is taken back if it ends unheard. */
   async #spendOnce(given: SpendJob, record: IdempotencyRecord): Promise<Outcome> {
-    const { timers, timeoutMs, partitions } = this.#context;
+    const { runtime, timeoutMs, partitions } = this.#context;
     const voiding = this.#voids.pendingFor(record);
-    const job = voiding ? { ...given, deadline: given.deadline ?? timers.now() + timeoutMs } : given;
+    const job = voiding ? { ...given, deadline: given.deadline ?? runtime.now() + timeoutMs } : given;
     const voided = voiding?.then(() => true);
     if (voided && !(await this.#finisher.until(voided, job.deadline ?? 0))) {
       throw unavailable('Redis has not answered since the last call with this idempotencyKey');

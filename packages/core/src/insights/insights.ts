@@ -1,6 +1,5 @@
-// Not the global ones, which a test may fake.
-import { clearTimeout, setTimeout } from 'node:timers';
 import { messageOf, type Warning } from '../base/errors.js';
+import type { Runtime, Timer } from '../base/runtime.js';
 import { MINUTE, SECOND } from '../input/duration.js';
 import { keyOf, type Operation } from '../jobs/operation.js';
 import type { Definition, InsightStore } from '../jobs/shared-stores.js';
@@ -34,8 +33,8 @@ export function isRetained({ policy }: Operation): boolean {
 }
 
 /** How long a key that is written now may last. */
-function lifeOf({ policy: { window, retainMs } }: Operation): number {
-  const span = retainMs > 0 ? window?.spanAt(Date.now()) : undefined;
+function lifeOf({ policy: { window, retainMs } }: Operation, now: number): number {
+  const span = retainMs > 0 ? window?.spanAt(now) : undefined;
   return span ? span.end - span.start + retainMs : 0;
 }
 
@@ -46,17 +45,19 @@ function lifeOf({ policy: { window, retainMs } }: Operation): number {
 export class Insights {
   readonly #store: InsightStore;
   readonly #seesAll: boolean;
+  readonly #runtime: Runtime;
   readonly #warn: (warning: Warning) => void;
   /** By path. Algorithms that share one have an entry each. */
   readonly #seen: Map<string, Seen[]> = new Map();
   readonly #refused: Map<string, HeavyHitters> = new Map();
-  #timer: NodeJS.Timeout | undefined;
+  #timer: Timer | undefined;
   #publishing: Promise<void> | undefined;
   #isClosed: boolean = false;
 
-  constructor(store: InsightStore, seesAll: boolean, warn: (warning: Warning) => void) {
+  constructor(store: InsightStore, seesAll: boolean, runtime: Runtime, warn: (warning: Warning) => void) {
     this.#store = store;
     this.#seesAll = seesAll;
+    this.#runtime = runtime;
     this.#warn = warn;
   }
 
@@ -75,7 +76,7 @@ export class Insights {
 
   async close(): Promise<void> {
     this.#isClosed = true;
-    clearTimeout(this.#timer);
+    this.#timer?.close();
     await Promise.all([this.#publishing, this.#publish()]);
   }
 
@@ -112,26 +113,28 @@ export class Insights {
 
   #schedule(afterMs: number = SECOND): void {
     if (this.#timer || this.#isClosed) return;
-    this.#timer = setTimeout(async () => {
-      this.#publishing = this.#publish();
-      await this.#publishing;
-      this.#timer = undefined;
-      if (this.#refused.size > 0 || this.#dueDefinitions().length > 0) this.#schedule();
-    }, afterMs).unref();
+    this.#timer = this.#runtime
+      .after(afterMs, async () => {
+        this.#publishing = this.#publish();
+        await this.#publishing;
+        this.#timer = undefined;
+        if (this.#refused.size > 0 || this.#dueDefinitions().length > 0) this.#schedule();
+      })
+      .unref();
   }
 
   #dueDefinitions(): Seen[] {
-    const dueAt = performance.now() - REPUBLISH_AFTER_MS;
+    const dueAt = this.#runtime.now() - REPUBLISH_AFTER_MS;
     return [...this.#seen.values()].flat().filter(({ isUsed, publishedAt }) => isUsed && publishedAt <= dueAt);
   }
 
   async #define(): Promise<void> {
     const due = this.#dueDefinitions().slice(0, DEFINITIONS_PER_ROUND);
     if (due.length === 0) return;
-    for (const seen of due) Object.assign(seen, { isUsed: false, publishedAt: performance.now() });
+    for (const seen of due) Object.assign(seen, { isUsed: false, publishedAt: this.#runtime.now() });
     const definitions = due.map(({ definition }) => definition);
     await this.#store
-      .define(definitions, Math.max(...due.map(({ latest }) => lifeOf(latest))))
+      .define(definitions, Math.max(...due.map(({ latest }) => lifeOf(latest, this.#runtime.wallClock()))))
       .catch((error: unknown) => {
         for (const seen of due) seen.publishedAt = -Infinity;
         throw error;

@@ -18,7 +18,7 @@ interface Work {
   readonly operations: readonly Operation[];
   /** The injected clock's time. Without it the store reads its own. */
   readonly now: number | undefined;
-  /** When to give up, by `performance.now()`, for a job that is one step of several. */
+  /** When to give up, by `Runtime.now`, for a job that is one step of several. */
   readonly deadline?: number;
   /** It completes or undoes an earlier job, so it goes ahead of new work and is never shed. It can still time out. */
   readonly finishing?: boolean;

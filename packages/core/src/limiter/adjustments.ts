@@ -28,7 +28,7 @@ export async function adjust(
   const operations = [{ ...limit, cost: parseCost(amount, 'amount') }];
   // An order may be charged, topped up and returned under one key.
   const record = recordFor(operations, options.idempotencyKey, settings.idempotencyTtlMs, `${verb} `);
-  const { status } = await stores.run({ verb, operations, record, ticket: record && newTicket() });
+  const { status } = await stores.run({ verb, operations, record, ticket: record && newTicket(stores.runtime) });
   if (status === 'mismatch') throw mismatch();
 }
 

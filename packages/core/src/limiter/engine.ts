@@ -82,7 +82,7 @@ export class Engine {
   ): Eventually<Result> {
     const { overrides } = this.stores;
     if (overrides.mustWait(operations)) return this.#attemptLater(operations, request, pick);
-    const plan = planFor(overrides.on(operations), request, now ?? this.stores.now(), this.settings.idempotencyTtlMs);
+    const plan = planFor(overrides.on(operations), request, now ?? this.stores.now(), this.settings);
     let outcome: Eventually<Outcome>;
     try {
       outcome = this.stores.apply(plan, request.fresh);

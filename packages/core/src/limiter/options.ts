@@ -1,4 +1,5 @@
 import { invalid } from '../base/errors.js';
+import { NODE_RUNTIME, type Runtime } from '../base/runtime.js';
 import { parsePrefix } from '../format/keys.js';
 import { DAY, type Duration, HOUR, parseDuration, SECOND } from '../input/duration.js';
 import { type Amount, callback, checkFields, flag, oneOf, wholeNumber } from '../input/values.js';
@@ -47,6 +48,7 @@ export interface Settings {
   readonly cacheRefusalsMs: number;
   readonly partitions: number | undefined;
   readonly insights: boolean;
+  readonly runtime: Runtime;
 }
 
 const FIELDS: ReadonlySet<string> = new Set<keyof LimiterOptions>([
@@ -78,7 +80,7 @@ function checked(clock: () => number): () => number {
   };
 }
 
-export function parseOptions(options: LimiterOptions): Settings {
+export function parseOptions(options: LimiterOptions, runtime: Runtime = NODE_RUNTIME): Settings {
   if (typeof options === 'string') {
     throw invalid('options', typeof options, 'is not valid: write createLimiter({ redis: url })');
   }
@@ -96,5 +98,6 @@ export function parseOptions(options: LimiterOptions): Settings {
     cacheRefusalsMs: options.cacheRefusals === undefined ? 0 : parseDuration('cacheRefusals', options.cacheRefusals),
     partitions: partitions === undefined ? undefined : wholeNumber('partitions', partitions, 1, MAX_PARTITIONS),
     insights: flag('insights', options.insights),
+    runtime,
   };
 }

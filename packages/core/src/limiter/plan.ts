@@ -5,7 +5,7 @@ import type { Operation } from '../jobs/operation.js';
 import { isSharded } from '../shards/shares.js';
 import type { Wait } from '../waiting/wait.js';
 import { recordFor } from './idempotency.js';
-import type { OnStoreError } from './options.js';
+import type { OnStoreError, Settings } from './options.js';
 import { termsOf } from './reservation.js';
 
 export interface Request {
@@ -58,7 +58,12 @@ function checkNoShards(operations: readonly Operation[]): void {
   );
 }
 
-export function planFor(given: readonly Operation[], request: Request, now: number | undefined, ttlMs: number): Plan {
+export function planFor(
+  given: readonly Operation[],
+  request: Request,
+  now: number | undefined,
+  { idempotencyTtlMs: ttlMs, runtime }: Settings,
+): Plan {
   const { mode, idempotencyKey, label } = request;
   if (mode === 'peek') return { verb: 'peek', operations: given, now };
   if (mode === 'consume' && idempotencyKey === undefined && !given.some(isSlot)) {
@@ -82,7 +87,7 @@ export function planFor(given: readonly Operation[], request: Request, now: numb
 
   const record = recordFor(given, idempotencyKey, ttlMs);
   const reservedRecord = mode === 'reserve' ? record : undefined;
-  const terms = termsOf(reserved, reservedRecord, label);
+  const terms = termsOf(reserved, reservedRecord, label, runtime);
   return {
     verb: 'charge',
     operations,

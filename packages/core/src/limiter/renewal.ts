@@ -1,4 +1,4 @@
-import { clearInterval, setInterval } from 'node:timers';
+import type { Runtime, Timer } from '../base/runtime.js';
 
 /** One renewal can then fail, and the next is still in time. */
 const RENEWALS_PER_HOLD: number = 3;
@@ -13,11 +13,13 @@ export function renewEveryMs(holdMs: number): number {
 export class Renewals {
   /** The renewal under way. Wait for it before closing the charge, or it would make a hold of what was closed. */
   pending: Promise<void> | undefined;
+  readonly #runtime: Runtime;
   readonly #holdMs: number;
   readonly #renew: () => Promise<unknown>;
-  #timer: NodeJS.Timeout | undefined;
+  #timer: Timer | undefined;
 
-  constructor(holdMs: number, renew: () => Promise<unknown>) {
+  constructor(runtime: Runtime, holdMs: number, renew: () => Promise<unknown>) {
+    this.#runtime = runtime;
     this.#holdMs = holdMs;
     this.#renew = renew;
   }
@@ -26,14 +28,16 @@ export class Renewals {
     const done = (): void => {
       this.pending = undefined;
     };
-    this.#timer ??= setInterval(() => {
-      // The limiter reports a failure as a store error, and the next renewal may be in time.
-      this.pending ??= this.#renew().then(done, done);
-    }, renewEveryMs(this.#holdMs)).unref();
+    this.#timer ??= this.#runtime
+      .every(renewEveryMs(this.#holdMs), () => {
+        // The limiter reports a failure as a store error, and the next renewal may be in time.
+        this.pending ??= this.#renew().then(done, done);
+      })
+      .unref();
   }
 
   stop(): void {
-    clearInterval(this.#timer);
+    this.#timer?.close();
     this.#timer = undefined;
   }
 }

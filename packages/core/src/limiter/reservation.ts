@@ -3,9 +3,10 @@
  * It reads `r1.<terms>.<times>.<check>`, with `m1` for one made in memory during an outage. The holds are named after a
  * digest of the terms, so an id with other terms finds no hold.
  */
-import { randomBytes } from 'node:crypto';
+
 import { algorithmNamed } from '../algorithms/index.js';
 import { invalid } from '../base/errors.js';
+import { NODE_RUNTIME, type Runtime } from '../base/runtime.js';
 import { parseLabel, parseMarks } from '../definitions/books.js';
 import { keyFrom } from '../format/parse.js';
 import { LONGEST } from '../input/duration.js';
@@ -118,8 +119,8 @@ function stockLast(operations: readonly Operation[]): Operation[] {
 }
 
 /** No two calls return the same. */
-export function newTicket(): string {
-  return randomBytes(12).toString('base64url');
+export function newTicket(runtime: Runtime): string {
+  return runtime.randomBytes(12).toString('base64url');
 }
 
 /** The part of an id that is known before the charge. No two calls return the same. */
@@ -127,10 +128,11 @@ export function termsOf(
   given: readonly Operation[],
   record: IdempotencyRecord | undefined,
   label: string | undefined,
+  runtime: Runtime = NODE_RUNTIME,
 ): string {
   const packed = stockFirst(given);
   const terms: unknown[] = [
-    newTicket(),
+    newTicket(runtime),
     packed.map(pack),
     record && [
       record.tag,

@@ -36,7 +36,7 @@ export async function run<Result>(
   const holdMs = Math.min(...operations.map(({ policy }) => policy.holdMs || Infinity));
   if (holdMs === Infinity) return work(charge.decision);
 
-  const renewals = new Renewals(holdMs, () => charge.renew());
+  const renewals = new Renewals(engine.stores.runtime, holdMs, () => charge.renew());
   renewals.start();
   try {
     return await work(charge.decision);

@@ -1,5 +1,6 @@
 import { closedError, isFlood, TallygateError, type Warning } from '../base/errors.js';
 import type { Eventually } from '../base/eventually.js';
+import type { Runtime } from '../base/runtime.js';
 import { Insights, isRetained } from '../insights/insights.js';
 import type { Job, Store, Untimed } from '../jobs/job.js';
 import type { Operation } from '../jobs/operation.js';
@@ -30,6 +31,7 @@ function isIndirect(operation: Operation): boolean {
 /** A limiter's store, and the memory that stands in for it during an outage. */
 export class Stores {
   readonly #settings: Settings;
+  readonly runtime: Runtime;
   readonly events: Events;
   readonly overrides: Overrides;
   /** Why a request that failed with this error was shed, if it was. */
@@ -52,17 +54,19 @@ export class Stores {
 
   constructor(settings: Settings, events: Events, open: StoreOpeners) {
     this.#settings = settings;
+    this.runtime = settings.runtime;
     this.events = events;
     this.#openStandIn = open.standIn;
     const main = open.main(settings, events);
     const warn = (warning: Warning): void => events.warnOnce(warning);
     this.overrides = new Overrides(main.overrides, {
+      runtime: this.runtime,
       timeoutMs: settings.timeoutMs,
       now: () => this.now(),
       changed: (keys) => this.forget(keys),
       warn,
     });
-    this.#openInsights = () => main.insights && new Insights(main.insights, settings.insights, warn);
+    this.#openInsights = () => main.insights && new Insights(main.insights, settings.insights, this.runtime, warn);
     if (settings.insights) this.#insights = this.#openInsights();
     this.shedFor = (error) => (isFlood(error) ? 'hot-key' : main.wasShed?.(error) ? 'overload' : undefined);
     this.#main = this.overrides.around(main);
@@ -178,6 +182,7 @@ export class Stores {
   #openLocal(): Local {
     return new Local(
       {
+        runtime: this.runtime,
         timeoutMs: this.#settings.timeoutMs,
         isRemote: this.#isRemote,
         now: () => this.now(),
@@ -192,8 +197,8 @@ export class Stores {
   #send(job: Job): Eventually<Outcome> {
     if (this.#isClosed) throw closedError();
     if (!job.operations.some(isSharded)) return this.#main.apply(job);
-    const time = performance.now();
-    this.#shards ??= new Shards(this.#main, (work) => this.track(work));
+    const time = this.runtime.now();
+    this.#shards ??= new Shards(this.#main, this.runtime, (work) => this.track(work));
     return this.#shards.apply(job, time, job.deadline ?? this.overrides.deadline ?? time + this.#settings.timeoutMs);
   }
 }

@@ -11,7 +11,7 @@ export class Block {
   /** What the store answered, less what has gone back since. */
   readonly #stored: Tally;
   readonly #endsAt: number;
-  /** When the store was asked, by `performance.now()`. */
+  /** When the store was asked, by `Runtime.now`. */
   readonly #askedAt: number;
 
   /** What is left of `before` carries over, unless its window has ended. */
@@ -39,8 +39,8 @@ export class Block {
    * The store's time, or undefined once the window is over. It counts from the request and not from the reply, so it
    * may run ahead of the store's clock but never behind, and no unit is spent in a window that did not pay for it.
    */
-  timeAt(injected: number | undefined, instant?: number): number | undefined {
-    const now = injected ?? this.chargedAt + Math.ceil((instant ?? performance.now()) - this.#askedAt);
+  timeAt(injected: number | undefined, instant: number): number | undefined {
+    const now = injected ?? this.chargedAt + Math.ceil(instant - this.#askedAt);
     return now >= this.chargedAt && now < this.#endsAt ? now : undefined;
   }
 

@@ -10,7 +10,7 @@ import { Block } from './block.js';
 interface Claim {
   readonly operation: Operation;
   readonly injected: number | undefined;
-  /** By `performance.now()`. */
+  /** By `Runtime.now`. */
   readonly madeAt: number;
   resolve(tally: Tally): void;
   reject(error: unknown): void;
@@ -42,10 +42,10 @@ export class Lease {
   /** The tally's verdict says whether the cost was taken. */
   take(operation: Operation, injected: number | undefined): Eventually<Tally> {
     const block = this.#block;
-    const now = block && !this.#refilling && operation.cost <= block.left ? block.timeAt(injected) : undefined;
+    const now = block && !this.#refilling && operation.cost <= block.left ? this.#timeNow(injected) : undefined;
     if (block && now !== undefined) return this.#spend(block, operation, now);
     return new Promise((resolve, reject) => {
-      this.#claims.push({ operation, injected, madeAt: performance.now(), resolve, reject });
+      this.#claims.push({ operation, injected, madeAt: this.#backend.runtime.now(), resolve, reject });
       if (this.#refilling) return;
       this.#refilling = this.#refill();
       this.#backend.track(this.#refilling);
@@ -83,6 +83,11 @@ export class Lease {
     await this.#giveBack(this.#block?.left ?? 0);
   }
 
+  /** The store's time, while the block's window lasts. */
+  #timeNow(injected: number | undefined): number | undefined {
+    return this.#block?.timeAt(injected, this.#backend.runtime.now());
+  }
+
   #demand(): number {
     return this.#spentBefore.reduce((sum, each) => sum + each, this.#spent);
   }
@@ -109,7 +114,7 @@ export class Lease {
 
   async #charge(deadline: number): Promise<Block> {
     const now = this.#backend.now();
-    const askedAt = performance.now();
+    const askedAt = this.#backend.runtime.now();
     const operations = [{ ...this.operation, cost: this.#amountToAsk(now) }];
     const { tallies } = await this.#backend.send({ verb: 'charge', operations, now, deadline });
     this.#block = new Block(tallies[0] as Tally, askedAt, this.#block);
@@ -119,7 +124,7 @@ export class Lease {
   /** What the waiting calls need, and some to spare, of which half the room is left to other processes. */
   #amountToAsk(injected: number | undefined): number {
     const { limit, policy } = this.operation;
-    const { left = 0, room = limit } = this.#block?.timeAt(injected) === undefined ? {} : this.#block;
+    const { left = 0, room = limit } = this.#block && this.#timeNow(injected) !== undefined ? this.#block : {};
     let need = 0;
     let least = MAX;
     for (const { operation } of this.#claims) {
@@ -147,7 +152,7 @@ export class Lease {
   async #giveBack(amount: number): Promise<void> {
     try {
       const now = amount > 0 ? this.#backend.now() : undefined;
-      if (amount === 0 || this.#block?.timeAt(now) === undefined) return;
+      if (amount === 0 || !this.#block || this.#timeNow(now) === undefined) return;
       await this.#backend.send({ verb: 'refund', operations: [this.#block.surrender(amount)], now, finishing: true });
     } catch (error) {
       const message = `what was left of a lease stays charged until its window ends: ${messageOf(error)}`;

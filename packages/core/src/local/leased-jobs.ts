@@ -41,7 +41,7 @@ async function chargeInSteps(job: SpendJob, leases: Leases, backend: Backend): P
   const own = job.operations.filter(isLeased).map((operation) => ({ operation, lease: leases.for(operation) }));
   const taking = own.map(({ operation, lease }) => lease.take(operation, job.now));
   // Only a job that waits for a refill needs one, and a job with a deadline shares fewer calls.
-  const deadline = taking.some(isPending) ? performance.now() + backend.timeoutMs : undefined;
+  const deadline = taking.some(isPending) ? backend.runtime.now() + backend.timeoutMs : undefined;
   const results = await Promise.allSettled(taking);
   const taken = new Map<Tally, Lease>();
   for (const [at, result] of results.entries()) {

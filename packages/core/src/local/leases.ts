@@ -1,5 +1,4 @@
-// Not the global ones, which a test may fake: running all of its timers would never end.
-import { clearInterval, setInterval } from 'node:timers';
+import type { Timer } from '../base/runtime.js';
 import { SECOND } from '../input/duration.js';
 import { keyOf, type Operation } from '../jobs/operation.js';
 import type { Backend } from './backend.js';
@@ -17,7 +16,7 @@ function countsIn({ operation }: Lease, { policy, tag }: Operation): boolean {
 export class Leases {
   readonly #backend: Backend;
   readonly #byKey: Map<string, readonly Lease[]> = new Map();
-  #timer: NodeJS.Timeout | undefined;
+  #timer: Timer | undefined;
 
   constructor(backend: Backend) {
     this.#backend = backend;
@@ -35,7 +34,7 @@ export class Leases {
     }
     const lease = new Lease(operation, this.#backend);
     this.#byKey.set(key, [...known, lease]);
-    this.#timer ??= setInterval(() => this.#sweep(), SECOND / SWEEPS_PER_SECOND).unref();
+    this.#timer ??= this.#backend.runtime.every(SECOND / SWEEPS_PER_SECOND, () => this.#sweep()).unref();
     return lease;
   }
 
@@ -70,7 +69,7 @@ export class Leases {
         known.filter((lease) => !over.includes(lease)),
       );
     if (this.#byKey.size === 0) {
-      clearInterval(this.#timer);
+      this.#timer?.close();
       this.#timer = undefined;
     }
     const retiring = over.map((lease) => lease.retire());

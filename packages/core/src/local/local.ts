@@ -24,7 +24,8 @@ export class Local {
   constructor(backend: Backend, cacheRefusalsMs: number) {
     this.backend = backend;
     this.#leases = new Leases(backend);
-    if (cacheRefusalsMs > 0 && backend.isRemote) this.#refusals = new RefusalCache(cacheRefusalsMs, this.changes);
+    if (cacheRefusalsMs > 0 && backend.isRemote)
+      this.#refusals = new RefusalCache(backend.runtime, cacheRefusalsMs, this.changes);
   }
 
   /** A `fresh` job is not answered from the cached refusals. */
@@ -70,7 +71,7 @@ export class Local {
   #write(job: Job): Eventually<Outcome> {
     const recalled = job.verb === 'refund' ? undefined : this.#leases.recall(roomMakers(job));
     if (!recalled) return this.backend.send(job);
-    const deadline = job.deadline ?? performance.now() + this.backend.timeoutMs;
+    const deadline = job.deadline ?? this.backend.runtime.now() + this.backend.timeoutMs;
     const outcome = recalled.then(() => this.backend.send({ ...job, deadline }));
     this.backend.track(outcome);
     return outcome;

@@ -1,5 +1,6 @@
 import { Cache } from '../base/cache.js';
 import { after, type Eventually } from '../base/eventually.js';
+import type { Runtime } from '../base/runtime.js';
 import type { Job } from '../jobs/job.js';
 import type { Operation } from '../jobs/operation.js';
 import type { Outcome } from '../jobs/outcome.js';
@@ -7,7 +8,7 @@ import { refuses } from '../jobs/tally.js';
 import type { Changes } from './changes.js';
 import { Refusal } from './refusal.js';
 
-/** Times are by the injected clock, or else by `performance.now()`. */
+/** Times are by the injected clock, or else by `Runtime.now`. */
 interface Entry {
   readonly operations: readonly Operation[];
   readonly refusal: Refusal;
@@ -53,10 +54,12 @@ export function isCacheable({ verb, record, operations }: Job): boolean {
 /** The option `cacheRefusals`. */
 export class RefusalCache {
   readonly #entries: Cache<Entry[]> = new Cache(MAX_KEYS);
+  readonly #runtime: Runtime;
   readonly #longestMs: number;
   readonly #changes: Changes;
 
-  constructor(longestMs: number, changes: Changes) {
+  constructor(runtime: Runtime, longestMs: number, changes: Changes) {
+    this.#runtime = runtime;
     this.#longestMs = longestMs;
     this.#changes = changes;
   }
@@ -64,7 +67,7 @@ export class RefusalCache {
   /** Refuses `job` as it was refused before, or else asks and remembers. */
   apply(job: Job, ask: (job: Job) => Eventually<Outcome>): Eventually<Outcome> {
     const owners = ownersOf(job);
-    const askedAt = job.now ?? performance.now();
+    const askedAt = job.now ?? this.#runtime.now();
     const entry = this.#entries.get(owners)?.find((each) => isFor(each, job));
     if (entry && this.#holds(entry, askedAt)) return entry.refusal.after(askedAt - entry.answeredAt);
 
@@ -78,7 +81,7 @@ export class RefusalCache {
         refusal,
         mark,
         askedAt,
-        answeredAt: job.now ?? performance.now(),
+        answeredAt: job.now ?? this.#runtime.now(),
         endsAt,
       };
       const others = this.#entries.get(owners)?.filter((each) => !isFor(each, job)) ?? [];

@@ -1,5 +1,5 @@
-import { performance } from 'node:perf_hooks';
 import type { Eventually } from '../base/eventually.js';
+import type { Runtime } from '../base/runtime.js';
 import { keyOf, type Operation } from '../jobs/operation.js';
 import type { Cursor, OverrideRecord, OverrideStore, Scope, Snapshot } from '../jobs/shared-stores.js';
 import { Holding } from './holding.js';
@@ -31,6 +31,7 @@ export class Follower {
   readonly holding: Holding;
   readonly #store: OverrideStore;
   readonly #owner: FollowerOwner;
+  readonly #runtime: Runtime;
   readonly #timeoutMs: number;
   #cursor: Cursor | undefined;
   /** The table has every change up to this version. */
@@ -47,16 +48,17 @@ export class Follower {
   /** The versions of this process's own changes, which an answer that was on its way must not undo. */
   readonly #written: Map<string, number> = new Map();
 
-  constructor(store: OverrideStore, owner: FollowerOwner, timeoutMs: number) {
+  constructor(store: OverrideStore, owner: FollowerOwner, runtime: Runtime, timeoutMs: number) {
     this.#store = store;
     this.#owner = owner;
+    this.#runtime = runtime;
     this.#timeoutMs = timeoutMs;
-    this.holding = new Holding(timeoutMs, () => this.#giveUp());
+    this.holding = new Holding(runtime, timeoutMs, () => this.#giveUp());
   }
 
   /** Starts a check if one is due, and says whether a decision must wait for it. No operations stand for any. */
   mustWait(operations: readonly Operation[]): boolean {
-    const now = performance.now();
+    const now = this.#runtime.now();
     if (now < this.#dueAt) return false;
     if (this.holding.isOn) return true;
     if (this.holding.deadline !== undefined) return false;
@@ -67,7 +69,7 @@ export class Follower {
 
   /** Makes the first check, unless it has been made. */
   start(): void {
-    if (this.#dueAt === -Infinity && !this.#isChecking) this.#check(performance.now());
+    if (this.#dueAt === -Infinity && !this.#isChecking) this.#check(this.#runtime.now());
   }
 
   hold<Result>(operations: readonly Operation[], go: () => Eventually<Result>): Promise<Result> {
@@ -106,7 +108,7 @@ export class Follower {
 
   /** Says whether it was the last. */
   async #readPage(): Promise<boolean> {
-    const sentAt = performance.now();
+    const sentAt = this.#runtime.now();
     const page = await this.#store.read(this.#cursor, this.#patienceMs);
     this.#isFailing = false;
     this.#failures = 0;

@@ -1,7 +1,5 @@
-// Not the global ones, which a test may fake.
-import { nextTick } from 'node:process';
-import { clearTimeout, setImmediate, setTimeout } from 'node:timers';
 import type { Eventually } from '../base/eventually.js';
+import type { Runtime, Timer } from '../base/runtime.js';
 import type { Operation } from '../jobs/operation.js';
 
 /** Calls that were made in one run of code, whose timeout starts when that ends, as it does in the store. */
@@ -17,16 +15,18 @@ interface Held {
 
 /** The calls that wait for the overrides, in order. The wait is taken out of their timeout. */
 export class Holding {
-  /** Set while a call is let go: when it must end, by `performance.now()`. */
+  /** Set while a call is let go: when it must end, by `Runtime.now`. */
   deadline: number | undefined;
+  readonly #runtime: Runtime;
   readonly #timeoutMs: number;
   readonly #onImpatient: () => void;
   readonly #held: Held[] = [];
   #group: Group | undefined;
   #patienceMs: number = 0;
-  #timer: NodeJS.Timeout | undefined;
+  #timer: Timer | undefined;
 
-  constructor(timeoutMs: number, onImpatient: () => void) {
+  constructor(runtime: Runtime, timeoutMs: number, onImpatient: () => void) {
+    this.#runtime = runtime;
     this.#timeoutMs = timeoutMs;
     this.#onImpatient = onImpatient;
   }
@@ -58,7 +58,7 @@ export class Holding {
 
   /** Lets the first `count` go. */
   release(count: number = Infinity): void {
-    clearTimeout(this.#timer);
+    this.#timer?.close();
     this.#timer = undefined;
     for (const { group, go } of this.#held.splice(0, count)) {
       this.deadline = group.madeAt + this.#timeoutMs;
@@ -69,10 +69,10 @@ export class Holding {
   }
 
   #openGroup(): Group {
-    const group = { madeAt: performance.now() };
+    const group = { madeAt: this.#runtime.now() };
     this.#group = group;
-    nextTick(() => {
-      group.madeAt = performance.now();
+    this.#runtime.nextTick(() => {
+      group.madeAt = this.#runtime.now();
       this.#group = undefined;
       this.#watch();
     });
@@ -82,10 +82,10 @@ export class Holding {
   #watch(): void {
     const [first] = this.#held;
     if (!first || this.#timer) return;
+    const runtime = this.#runtime;
     // After a blocked turn, timers fire before the sockets are read, and the answer may be there.
-    const timer = setTimeout(
-      () => setImmediate(() => this.#timer === timer && this.#onImpatient()),
-      Math.max(0, first.group.madeAt + this.#patienceMs - performance.now()),
+    const timer = runtime.after(Math.max(0, first.group.madeAt + this.#patienceMs - runtime.now()), () =>
+      runtime.endOfTurn(() => this.#timer === timer && this.#onImpatient()),
     );
     this.#timer = timer;
   }

@@ -1,5 +1,6 @@
 import { closedError, messageOf, quote, type Warning } from '../base/errors.js';
 import type { Eventually } from '../base/eventually.js';
+import type { Runtime } from '../base/runtime.js';
 import type { Job, Store } from '../jobs/job.js';
 import { keyOf, type Operation } from '../jobs/operation.js';
 import type { Outcome } from '../jobs/outcome.js';
@@ -11,6 +12,7 @@ import { applyRuled, needsRuling, overridden } from './rules.js';
 import { OverrideTable, readOverrides } from './table.js';
 
 export interface OverridesOwner {
+  readonly runtime: Runtime;
   readonly timeoutMs: number;
   /** The injected clock's time, if there is one. */
   now(): number | undefined;
@@ -38,7 +40,12 @@ export class Overrides {
     };
     this.#follower =
       shared &&
-      new Follower(shared, { table: this.#table, take: (...news) => this.#take(...news), failed }, owner.timeoutMs);
+      new Follower(
+        shared,
+        { table: this.#table, take: (...news) => this.#take(...news), failed },
+        owner.runtime,
+        owner.timeoutMs,
+      );
   }
 
   /** Whether a decision must go through `whenCurrent`, since the overrides have not been read lately. */
@@ -117,7 +124,7 @@ export class Overrides {
   }
 
   #now(): number {
-    return this.#owner.now() ?? this.#shared?.now() ?? Date.now();
+    return this.#owner.now() ?? this.#shared?.now() ?? this.#owner.runtime.wallClock();
   }
 
   #take(records: readonly OverrideRecord[], cleared: readonly Scope[]): void {

@@ -1,5 +1,6 @@
 import { Cache } from '../base/cache.js';
 import { after, type Eventually } from '../base/eventually.js';
+import type { Runtime } from '../base/runtime.js';
 import type { Job, Store } from '../jobs/job.js';
 import { type Operation, valueIdOf } from '../jobs/operation.js';
 import type { Outcome } from '../jobs/outcome.js';
@@ -31,16 +32,18 @@ function timed({ job, deadline }: Sale): Job {
 /** Runs the jobs that have sharded counters in them. On a busy key, a sale is one call to one shard. */
 export class Shards {
   readonly #store: Store;
+  readonly #runtime: Runtime;
   readonly #track: (work: Promise<unknown>) => void;
   readonly #views: Cache<View> = new Cache(MAX_VIEWS);
 
   /** `track` hears of the work that has several steps. The store itself waits for a single call. */
-  constructor(store: Store, track: (work: Promise<unknown>) => void) {
+  constructor(store: Store, runtime: Runtime, track: (work: Promise<unknown>) => void) {
     this.#store = store;
+    this.#runtime = runtime;
     this.#track = track;
   }
 
-  /** `time` is the present, by `performance.now()`. */
+  /** `time` is the present, by `Runtime.now`. */
   apply(job: Job, time: number, deadline: number): Eventually<Outcome> {
     const { operations } = job;
     const position = operations.findIndex(isSharded);
@@ -66,7 +69,7 @@ export class Shards {
   #viewOf(whole: Operation): View {
     const id = valueIdOf(whole);
     const view = this.#views.get(id);
-    return view?.serves(whole) ? view : this.#views.keep(id, new View(this.#store, whole));
+    return view?.serves(whole) ? view : this.#views.keep(id, new View(this.#store, this.#runtime, whole));
   }
 
   /** A sale may make a view while this job runs, so views are dropped at its end too. */

@@ -1,3 +1,4 @@
+import type { Runtime } from '../base/runtime.js';
 import type { Job, Store } from '../jobs/job.js';
 import type { Operation } from '../jobs/operation.js';
 import { algorithmOf, emptyTally, isMissing, type Tally } from '../jobs/tally.js';
@@ -18,6 +19,7 @@ interface Reading {
 /** What this process last saw of one key's shards. It only says where to try: the shard itself decides each sale. */
 export class View {
   readonly #store: Store;
+  readonly #runtime: Runtime;
   readonly #whole: Operation;
   #shards: readonly Tally[] = [];
   #values: number[] = [];
@@ -33,10 +35,11 @@ export class View {
   #current: number;
   #hasAnswered: boolean = false;
 
-  constructor(store: Store, whole: Operation) {
+  constructor(store: Store, runtime: Runtime, whole: Operation) {
     this.#store = store;
+    this.#runtime = runtime;
     this.#whole = whole;
-    this.#current = Math.floor(Math.random() * whole.policy.shards);
+    this.#current = Math.floor(runtime.random() * whole.policy.shards);
   }
 
   /** Two definitions of a counter may share its name. */
@@ -109,7 +112,7 @@ export class View {
       // It may have failed for want of time that this sale still has.
       return reading.shards.catch(() => readShards(this.#store, this.#whole, job));
     }
-    const startedAt = performance.now();
+    const startedAt = this.#runtime.now();
     const shards = readShards(this.#store, this.#whole, job);
     const ended = (): void => {
       if (this.#reading?.shards === shards) this.#reading = undefined;

@@ -110,11 +110,11 @@ export class Batcher implements CallOwner {
   }
 
   #scheduleFlush(): void {
-    const { timers, timeoutMs } = this.#context;
-    if (this.#load === 0) timers.nextTick(this.#flush);
-    else if (!this.server.ready || !this.server.flow.backlog.hasLine) timers.endOfTurn(this.#flush);
+    const { runtime, timeoutMs } = this.#context;
+    if (this.#load === 0) runtime.nextTick(this.#flush);
+    else if (!this.server.ready || !this.server.flow.backlog.hasLine) runtime.endOfTurn(this.#flush);
     // The call would only wait in line, and Redis gets through full calls faster.
-    else timers.after(Math.min(timeoutMs / 64, LONGEST_GATHERING_MS), this.#flush);
+    else runtime.after(Math.min(timeoutMs / 64, LONGEST_GATHERING_MS), this.#flush);
   }
 
   #add(parcel: Parcel, entry: Entry): void {

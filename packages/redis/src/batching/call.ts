@@ -1,4 +1,3 @@
-import { randomBytes } from 'node:crypto';
 import { receiptKey, type TallygateError } from '@tallygate/core';
 import type { Slot } from '../clients/adapter.js';
 import type { Context } from '../context.js';
@@ -12,9 +11,7 @@ import { writeHeader } from '../wire/format.generated.js';
 import { type Entry, tagOf } from './batch.js';
 import { type Lane, ownersOf, type Parcel } from './parcel.js';
 
-const PROCESS_ID: string = randomBytes(9).toString('base64url');
 const NONE: readonly Entry[] = [];
-let callCount: number = 0;
 
 function reject({ waiters }: Entry, error: TallygateError): void {
   for (const waiter of waiters) waiter.reject(error);
@@ -39,7 +36,7 @@ export class Call implements Due<Call>, Waiting {
   readonly tag: string;
   readonly full: boolean;
   readonly madeAt: number;
-  /** When the callers stop waiting, by `Timers.now`. */
+  /** When the callers stop waiting, by `Runtime.now`. */
   deadline: number;
   /** The deadline is that of a job with several steps, or of an earlier call, so it cannot be postponed. */
   readonly sharesDeadline: boolean;
@@ -77,7 +74,7 @@ export class Call implements Due<Call>, Waiting {
     const { job } = entries[0] as Entry;
     this.tag = tagOf(job);
     this.flood = lane === 'flood' ? ownersOf(job) : undefined;
-    this.madeAt = context.timers.now();
+    this.madeAt = context.runtime.now();
     this.deadline = deadline ?? this.madeAt + context.timeoutMs;
     this.sharesDeadline = deadline !== undefined;
     this.slackMs = Math.min(context.timeoutMs / 10, 20);
@@ -131,7 +128,7 @@ export class Call implements Due<Call>, Waiting {
     });
     for (const { error } of refused) if (error.code === 'STORE_UNAVAILABLE') onOutage(error);
     this.#close();
-    this.#context.timers.endOfTurn(() => {
+    this.#context.runtime.endOfTurn(() => {
       for (const { entry, error } of refused) reject(entry, error);
       this.#owner.finished(this.load);
     });
@@ -145,16 +142,16 @@ export class Call implements Due<Call>, Waiting {
   /** The argument of an attempt made at `sentAt`. One that `mayBeCopied` leaves a receipt even if it is refused. */
   attempt(clock: ServerClock, sentAt: number, mayBeCopied: boolean): string {
     const { head } = this;
-    const { timeoutMs, timers, shortcut } = this.#context;
+    const { timeoutMs, runtime, shortcut } = this.#context;
     this.attempts++;
     if (!this.#encoded) {
-      const receipt = receiptKey(head, this.tag, PROCESS_ID + (callCount++).toString(36));
+      const receipt = receiptKey(head, this.tag, this.#context.nameReceipt());
       this.#encoded = encode(
         this.#entries,
         { head, shortcut },
         receipt,
         clock.at(sentAt),
-        clock.forbidden ? timers.wallClock() : undefined,
+        clock.forbidden ? runtime.wallClock() : undefined,
       );
       this.firstSentAt = sentAt;
     }
@@ -183,7 +180,7 @@ export class Call implements Due<Call>, Waiting {
    */
   failSoon(error: TallygateError, errors?: readonly TallygateError[]): void {
     const entries = this.#close();
-    this.#context.timers.endOfTurn(() => this.#reject(entries, error, errors));
+    this.#context.runtime.endOfTurn(() => this.#reject(entries, error, errors));
   }
 
   #reject(entries: readonly Entry[], error: TallygateError, errors?: readonly TallygateError[]): void {

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import type { Timers } from '../timers.js';
+import type { Runtime } from '@tallygate/core';
 import type { ClientAdapter } from './adapter.js';
 import { adapterFor } from './adapters.js';
 import { loadNodeRedis } from './node-redis.cjs';
@@ -71,7 +71,7 @@ function open(options: ConnectionOptions): Connection {
 }
 
 /** A connection of the limiter's own. */
-export function connect(options: ConnectionOptions, timers: Timers): ClientAdapter {
+export function connect(options: ConnectionOptions, runtime: Runtime): ClientAdapter {
   let current = open(options);
   let reconnectedAt = -Infinity;
   return {
@@ -79,7 +79,7 @@ export function connect(options: ConnectionOptions, timers: Timers): ClientAdapt
     evaluate: (command, script, keys, argument) => current.evaluate(command, script, keys, argument),
     connectionError: () => current.connectionError(),
     reconnect() {
-      const now = timers.now();
+      const now = runtime.now();
       if (now - reconnectedAt < RECONNECT_AT_MOST_EVERY_MS) return;
       if (current.isConnecting() && now - reconnectedAt < CONNECT_WITHIN_MS) return;
       reconnectedAt = now;

@@ -50,7 +50,7 @@ export class Flow {
   wait(call: Call): void {
     if (this.backlog.load === 0) this.pace.rest();
     this.backlog.push(call);
-    if (this.#arrived === 0) this.#context.timers.endOfTurn(this.#admitArrivals);
+    if (this.#arrived === 0) this.#context.runtime.endOfTurn(this.#admitArrivals);
     this.#arrived += call.load;
   }
 
@@ -103,7 +103,7 @@ export class Flow {
     const sent = this.#land(call) || call.firstSentAt !== undefined;
     if (!sent && !(call.queue instanceof Parked)) this.backlog.delete(call);
     const scout = this.stuck.any ? this.stuck.delete(call) : undefined;
-    if (scout) this.#owner.send(scout, this.#context.timers.now());
+    if (scout) this.#owner.send(scout, this.#context.runtime.now());
   }
 
   #hasRoom(): boolean {

@@ -22,16 +22,21 @@ export class RedisInsights implements InsightStore {
   }
 
   define(definitions: readonly Definition[], keysLastMs: number): Promise<void> {
-    const { head, timers } = this.#context;
+    const { head, runtime } = this.#context;
     const members = definitions.map((each) => JSON.stringify(each));
-    const scores = members.map(() => timers.wallClock());
+    const scores = members.map(() => runtime.wallClock());
     return this.#send(definitionsKey(head), [false, MAX_DEFINITIONS, DEFINITIONS_TTL_MS + keysLastMs, members, scores]);
   }
 
   countRefused(name: string, counts: readonly (readonly [string, number])[]): Promise<void> {
-    const { head, timers } = this.#context;
+    const { head, runtime } = this.#context;
     const columns = [counts.map(([key]) => key), counts.map(([, count]) => count)];
-    return this.#send(refusedKey(head, name, timers.wallClock()), [true, MAX_REFUSED_KEYS, REFUSED_TTL_MS, ...columns]);
+    return this.#send(refusedKey(head, name, runtime.wallClock()), [
+      true,
+      MAX_REFUSED_KEYS,
+      REFUSED_TTL_MS,
+      ...columns,
+    ]);
   }
 
   /** The script is short and rare, so it goes as source, which no server can have forgotten. */

@@ -54,8 +54,8 @@ export class RedisOverrides implements OverrideStore {
   }
 
   now(): number {
-    const { timers } = this.#context;
-    return this.#clock.known && !this.#clock.forbidden ? this.#clock.at(timers.now()) : timers.wallClock();
+    const { runtime } = this.#context;
+    return this.#clock.known && !this.#clock.forbidden ? this.#clock.at(runtime.now()) : runtime.wallClock();
   }
 
   read(cursor: Cursor = START, patienceMs?: number): Promise<Page> {
@@ -127,8 +127,8 @@ export class RedisOverrides implements OverrideStore {
 
   /** The script refuses a call that comes after its caller has given up, which a client's queue may bring about. */
   async #send(writes: readonly Write[]): Promise<void> {
-    const { timers, timeoutMs } = this.#context;
-    const endsAt = timers.now() + timeoutMs;
+    const { runtime, timeoutMs } = this.#context;
+    const endsAt = runtime.now() + timeoutMs;
     const changes = writes.map(({ change }) => argumentOf(change));
     const [, version = 0, results = []] = await this.#errands.run(async () => {
       if (!this.#clock.known) await this.#ask('find', []);
@@ -145,13 +145,13 @@ export class RedisOverrides implements OverrideStore {
   }
 
   async #ask<Reply extends [number, ...unknown[]]>(verb: string, ...rest: unknown[]): Promise<Reply> {
-    const { timers } = this.#context;
-    const sentAt = timers.now();
+    const { runtime } = this.#context;
+    const sentAt = runtime.now();
     const first = !this.#isLoaded && verb !== 'write';
     this.#isLoaded = true;
-    const argument = JSON.stringify([verb, timers.wallClock(), ...rest]);
+    const argument = JSON.stringify([verb, runtime.wallClock(), ...rest]);
     const reply = JSON.parse(await SCRIPT.ask(this.#context, this.#keys, argument, first)) as Reply;
-    this.#clock.learn(reply[0], sentAt, timers.now());
+    this.#clock.learn(reply[0], sentAt, runtime.now());
     return reply;
   }
 }

@@ -35,9 +35,9 @@ export class AcrossSlots {
   }
 
   apply(job: Job): Promise<Outcome> {
-    const { timers, timeoutMs } = this.#slots.context;
+    const { runtime, timeoutMs } = this.#slots.context;
     // A spread that adds a field is several times slower.
-    const outcome = this.#run(Object.assign({}, job, { deadline: job.deadline ?? timers.now() + timeoutMs }));
+    const outcome = this.#run(Object.assign({}, job, { deadline: job.deadline ?? runtime.now() + timeoutMs }));
     this.#jobs++;
     outcome.then(this.#ended, this.#ended);
     return outcome;
@@ -70,13 +70,13 @@ export class AcrossSlots {
   #charge(job: SpendJob, flooded: boolean): Promise<Outcome> {
     if (InTurn.serves(job)) return this.#inTurn.charge(job);
     return this.#admission.run(job, flooded, () => {
-      const deadline = Math.min(job.deadline ?? 0, this.#slots.context.timers.now() + LONGEST_DECISION_MS);
+      const deadline = Math.min(job.deadline ?? 0, this.#slots.context.runtime.now() + LONGEST_DECISION_MS);
       return chargeAcross({ ...job, deadline }, this.#slots, this.#voids);
     });
   }
 
   async #refund(job: RefundJob): Promise<Outcome> {
-    const outcomes = await finishAll({ ...job, noteTicket: newTicket() }, this.#slots);
+    const outcomes = await finishAll({ ...job, noteTicket: newTicket(this.#slots.context.runtime) }, this.#slots);
     if (!outcomes) throw unfinished();
     return { status: 'ok', tallies: talliesOf(job.operations, outcomes) };
   }

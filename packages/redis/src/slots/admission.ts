@@ -38,14 +38,14 @@ export class Admission {
   }
 
   async run(job: Job, flooded: boolean, decide: () => Promise<Outcome>): Promise<Outcome> {
-    const { timers, timeoutMs } = this.#context;
+    const { runtime, timeoutMs } = this.#context;
     const waits = this.#underWay >= MAX_UNDER_WAY;
     if (this.#ordinary.length + this.#flooding.length >= MAX_WAITING) throw this.#overload.errorFor(false);
     if (waits) await new Promise<void>((resolve) => (flooded ? this.#flooding : this.#ordinary).push(resolve));
     else this.#underWay++;
     try {
       // Those ahead end by their own deadlines, which are earlier. One that starts too late would only be given back.
-      if (waits && (job.deadline ?? 0) - timers.now() < timeoutMs / 4) throw this.#overload.errorFor(false);
+      if (waits && (job.deadline ?? 0) - runtime.now() < timeoutMs / 4) throw this.#overload.errorFor(false);
       return await decide();
     } finally {
       const next = this.#ordinary.shift() ?? this.#flooding.shift();

@@ -2,7 +2,6 @@
  * An amendment across slots. It is proposed to each follower, which then holds enough for either end, and committed by
  * the leader in one step. So it is whole wherever its process stops: see lua/lib/proposal.lua.
  */
-import { randomInt } from 'node:crypto';
 import {
   type AmendJob,
   digest,
@@ -40,7 +39,7 @@ function objectionIn(outcomes: readonly Outcome[]): Outcome | undefined {
 async function amend(job: AmendJob, slots: Slots): Promise<Outcome> {
   const { deadline = 0 } = job;
   const { finisher } = slots;
-  const steps = split({ ...job, amendment: randomInt(1, ID_RANGE) }, slots);
+  const steps = split({ ...job, amendment: 1 + Math.floor(slots.context.runtime.random() * (ID_RANGE - 1)) }, slots);
   const asked = await ask(steps, slots);
   const objection = objectionIn(asked);
   if (objection) return objection;
@@ -90,7 +89,7 @@ export async function amendAcross(job: AmendJob, slots: Slots): Promise<Outcome>
   const isRenewal = job.holdMs === undefined && job.operations.every(({ actual }) => actual === undefined);
   const renewed = isRenewal && (await renew(job, slots));
   if (renewed) return renewed;
-  const turn = { record: amendmentsOf(job), ticket: newTicket(), now, finishing: true };
+  const turn = { record: amendmentsOf(job), ticket: newTicket(slots.context.runtime), now, finishing: true };
   try {
     await beginAttempt({ ...turn, deadline }, slots, 'another amend of this reservation');
     return await amend(job, slots);

@@ -12,10 +12,10 @@ export async function beginAttempt(
   slots: Slots,
   rival: string,
 ): Promise<Outcome> {
-  const { timers } = slots.context;
-  const startedAt = timers.now();
+  const { runtime } = slots.context;
+  const startedAt = runtime.now();
   for (let tries = 1; ; tries++) {
-    const withinMs = Math.max(1, Math.ceil(deadline - timers.now()));
+    const withinMs = Math.max(1, Math.ceil(deadline - runtime.now()));
     const facts = { withinMs, keptMs: withinMs + PROVISIONAL_MS };
     const outcome = await slots.submit({
       verb: 'begin',
@@ -28,9 +28,9 @@ export async function beginAttempt(
       facts,
     });
     if (outcome.status !== 'busy') return outcome;
-    await new Promise<void>((resolve) => timers.after(Math.min(2 ** tries, LONGEST_POLL_MS), resolve));
+    await new Promise<void>((resolve) => runtime.after(Math.min(2 ** tries, LONGEST_POLL_MS), resolve));
     // A try with no time left to answer in would count against Redis.
-    if (deadline - timers.now() <= (deadline - startedAt) / 8)
+    if (deadline - runtime.now() <= (deadline - startedAt) / 8)
       throw unavailable(`${rival} was still under way at the timeout`);
   }
 }

@@ -87,7 +87,7 @@ function warnOfTransfer({ operations }: SpendJob, slots: Slots): void {
 }
 
 export async function chargeAcross(job: SpendJob, slots: Slots, voids: Voids): Promise<Outcome> {
-  const holding = new Holding(job, job.ticket ?? newTicket(), slots);
+  const holding = new Holding(job, job.ticket ?? newTicket(slots.context.runtime), slots);
   if (job.record) return chargeOnce(job, holding, slots, voids);
   if (job.as === 'transfer') warnOfTransfer(job, slots);
   const fits = await holding.take().catch((error: unknown) => holding.giveBack().then(() => Promise.reject(error)));

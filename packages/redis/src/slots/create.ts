@@ -14,7 +14,7 @@ export async function createAcross(job: AdjustJob, slots: Slots): Promise<Outcom
   const record = { tag: first.tag, id: digest(`create ${first.policy.path}`), fingerprint: 'create', ttlMs: RECORD_MS };
   const { tallies } = await inParallel({ verb: 'peek', operations, now, deadline }, slots);
   const exists = tallies.some(({ found }) => found);
-  const ticket = newTicket();
+  const ticket = newTicket(slots.context.runtime);
   const memo = JSON.stringify(others.map(({ cost }) => cost));
   const ruling = await slots.submit({ ...job, operations: exists ? [] : [first], record, ticket, memo });
   if (ruling.status === 'refused') return { status: 'refused', tallies };

@@ -48,10 +48,10 @@ export class Finisher {
 
   /** Gives the result of `work`, or nothing if it fails or the deadline comes first. */
   until<Result>(work: Promise<Result>, deadline: number): Promise<Result | undefined> {
-    const { timers } = this.#context;
+    const { runtime } = this.#context;
     return new Promise((resolve) => {
-      const timer = timers.after(Math.max(0, deadline - timers.now()), () =>
-        timers.endOfTurn(() => resolve(undefined)),
+      const timer = runtime.after(Math.max(0, deadline - runtime.now()), () =>
+        runtime.endOfTurn(() => resolve(undefined)),
       );
       work.then(resolve, () => resolve(undefined)).finally(() => timer.close());
     });
@@ -59,10 +59,10 @@ export class Finisher {
 
   /** Gives the steps one more timeout. */
   async close(): Promise<void> {
-    const deadline = this.#context.timers.now() + this.#context.timeoutMs;
+    const deadline = this.#context.runtime.now() + this.#context.timeoutMs;
     while (this.#pending.size > 0 && (await this.until(Promise.allSettled(this.#pending), deadline))) {
       // One step may lead to the next.
-      await new Promise<void>((resolve) => this.#context.timers.endOfTurn(resolve));
+      await new Promise<void>((resolve) => this.#context.runtime.endOfTurn(resolve));
     }
     this.#closed = true;
   }
@@ -72,17 +72,20 @@ export class Finisher {
   }
 
   async #repeat(step: Job, withinMs: number): Promise<Outcome> {
-    const { timers, timeoutMs } = this.#context;
-    const lastTry = timers.now() + withinMs - Math.min(timeoutMs, withinMs / 2);
+    const { runtime, timeoutMs } = this.#context;
+    const lastTry = runtime.now() + withinMs - Math.min(timeoutMs, withinMs / 2);
     for (let tries = 1; ; tries++) {
       if (this.#closed) throw new TallygateError('LIMITER_CLOSED', 'the limiter was closed before Redis answered');
       try {
         return await this.#submit(step);
       } catch (error) {
-        if (!isUnavailable(error) || timers.now() >= lastTry) throw error;
+        if (!isUnavailable(error) || runtime.now() >= lastTry) throw error;
       }
-      const pauseMs = Math.max(Math.min(5 * 2 ** tries, LONGEST_PAUSE_MS), (Math.random() * this.size) / TRIES_PER_MS);
-      await new Promise<void>((resolve) => timers.after(pauseMs, resolve).unref());
+      const pauseMs = Math.max(
+        Math.min(5 * 2 ** tries, LONGEST_PAUSE_MS),
+        (runtime.random() * this.size) / TRIES_PER_MS,
+      );
+      await new Promise<void>((resolve) => runtime.after(pauseMs, resolve).unref());
     }
   }
 }

@@ -77,7 +77,7 @@ export class Floods {
     const servers = crowdedOut ? this.#slots.healthOf(job) : [];
     if (!crowdedOut || servers.some(({ silent }) => silent)) return error;
     const judged = flooded ? this.#overload.errorFor(true, isUnheard(error)) : error;
-    servers[0]?.warnOfOverload(judged as Error, this.#slots.context.timers.now());
+    servers[0]?.warnOfOverload(judged as Error, this.#slots.context.runtime.now());
     return judged;
   }
 }

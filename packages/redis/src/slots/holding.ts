@@ -57,7 +57,7 @@ export class Holding {
 
   async giveBack(): Promise<void> {
     // A step that was never heard of is looked for in the period that it most likely reached.
-    const chargedAt = this.tallies[0]?.now ?? this.#job.now ?? this.#slots.context.timers.wallClock();
+    const chargedAt = this.tallies[0]?.now ?? this.#job.now ?? this.#slots.context.runtime.wallClock();
     const maybe = this.#unheard.map((operation) => ({
       ...operation,
       chargedAt: operation.chargedAt ?? chargedAt,

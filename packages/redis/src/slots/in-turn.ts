@@ -56,7 +56,7 @@ export class InTurn {
     }));
     if (operations.length === 0) return { status: 'ok', tallies };
     const outcomes = await finishAll(
-      { verb: 'refund', operations, now, deadline, noteTicket: newTicket() },
+      { verb: 'refund', operations, now, deadline, noteTicket: newTicket(this.#slots.context.runtime) },
       this.#slots,
     );
     const undone = talliesOf(operations, outcomes ?? []);

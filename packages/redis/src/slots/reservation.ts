@@ -100,7 +100,7 @@ async function coverFor(job: CloseJob, cover: string, slots: Slots): Promise<Hol
 }
 
 async function settleLate(job: CloseJob, slots: Slots): Promise<Outcome> {
-  const ticket = newTicket();
+  const ticket = newTicket(slots.context.runtime);
   const holding = await coverFor(job, ticket, slots);
   try {
     const late = (await holding.take()) ? 'take' : 'refuse';

@@ -1,5 +1,4 @@
 /** The questions that lua/survey.lua answers. They need no command beyond those of a decision. */
-import { randomBytes } from 'node:crypto';
 import { partitionsKey, receiptKey } from '@tallygate/core';
 import type { Context } from '../context.js';
 import { isCrossSlot } from '../failures.js';
@@ -19,11 +18,11 @@ const SURVEY: Script = new Script(SURVEY_SCRIPT);
 /** Two equal backends pass for one server once in two billion starts. */
 const WITNESSES: number = 32;
 
-const randomName = (): string => randomBytes(9).toString('hex');
+const randomName = ({ runtime }: Context): string => runtime.randomBytes(9).toString('hex');
 
 /** Whether calls that are routed by these hash tags all reach one server. */
 async function reachOneServer(context: Context, tagOf: () => string, calls: number = WITNESSES): Promise<boolean> {
-  const scratchKey = (): string => receiptKey(context.head, tagOf(), randomName());
+  const scratchKey = (): string => receiptKey(context.head, tagOf(), randomName(context));
   const tally = scratchKey();
   const results = await Promise.allSettled(
     Array.from({ length: calls }, () => SURVEY.ask(context, [scratchKey(), tally], `["count",${calls}]`, false)),
@@ -38,15 +37,13 @@ async function reachOneServer(context: Context, tagOf: () => string, calls: numb
 /** `gently` tries one call before the many, for a server that has been refusing them. */
 export async function findKind(context: Context, gently: boolean): Promise<TopologyKind> {
   if (context.client.isCluster) return 'cluster';
+  const anyTag = (): string => randomName(context);
   try {
-    if (gently) await reachOneServer(context, randomName, 1);
-    if (await reachOneServer(context, randomName)) return 'single';
+    if (gently) await reachOneServer(context, anyTag, 1);
+    if (await reachOneServer(context, anyTag)) return 'single';
     // A client that resends after a lost reply can make one server count twice, so it is asked again.
-    const tag = randomName();
-    const [single, byTag] = await Promise.all([
-      reachOneServer(context, randomName),
-      reachOneServer(context, () => tag),
-    ]);
+    const tag = randomName(context);
+    const [single, byTag] = await Promise.all([reachOneServer(context, anyTag), reachOneServer(context, () => tag)]);
     return single ? 'single' : byTag ? 'proxy' : 'blind-proxy';
   } catch (error) {
     if (isCrossSlot(error)) return 'endpoint';

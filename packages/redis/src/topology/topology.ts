@@ -93,12 +93,12 @@ export class Topology {
   /** Asks the server, unless it is being asked. */
   survey(now: number): void {
     if (now < this.#busyUntil) return;
-    const { timers, timeoutMs } = this.#context;
+    const { runtime, timeoutMs } = this.#context;
     this.#busyUntil = now + FIRST_PATIENCE_MS * 2 ** Math.min(this.#unanswered++, 5);
     this.#reviewAt = now + RETRY_AFTER_MS;
     // The questions go to one shard, whose outage must not become that of the others.
     const optional = this.#kind === 'cluster' && !this.known && !this.#partitions;
-    const timer = optional ? timers.after(timeoutMs / 4, () => this.#learn(this.#objections)) : undefined;
+    const timer = optional ? runtime.after(timeoutMs / 4, () => this.#learn(this.#objections)) : undefined;
     timer?.unref();
     const done = (): void => {
       this.#unanswered = 0;
@@ -109,7 +109,7 @@ export class Topology {
         done();
         timer?.close();
         this.lastError = undefined;
-        this.#reviewAt = this.#partitions ? timers.now() + RECORD_EVERY_MS : Infinity;
+        this.#reviewAt = this.#partitions ? runtime.now() + RECORD_EVERY_MS : Infinity;
         this.#learn(objections);
       },
       (error: unknown) => {
@@ -150,7 +150,7 @@ export class Topology {
 
   #learn(objections: readonly Objection[]): void {
     this.#objections = objections;
-    this.#learnedAt = this.#context.timers.now();
+    this.#learnedAt = this.#context.runtime.now();
     this.known = true;
     this.#onKnown();
   }

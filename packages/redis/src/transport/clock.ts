@@ -8,7 +8,7 @@ export class ServerClock {
   forbidden: boolean = false;
   #offset: number = 0;
 
-  /** The server's time at a reading of `Timers.now`. */
+  /** The server's time at a reading of `Runtime.now`. */
   at(reading: number): number {
     return Math.floor(reading + this.#offset);
   }

@@ -1,8 +1,8 @@
-import type { Timer, Timers } from '../timers.js';
+import type { Runtime, Timer } from '@tallygate/core';
 
 /** What a call needs to stand in line, which is a linked list so that it can leave from anywhere at no cost. */
 export interface Due<Self> {
-  /** By `Timers.now`. */
+  /** By `Runtime.now`. */
   readonly deadline: number;
   earlier: Self | undefined;
   later: Self | undefined;
@@ -10,7 +10,7 @@ export interface Due<Self> {
 
 /** Times many calls with one timer. Nearly all are answered in time, and a timer each would cost more than the rest. */
 export class Deadlines<Call extends Due<Call>> {
-  readonly #timers: Timers;
+  readonly #runtime: Runtime;
   readonly #expire: (call: Call) => void;
   #first: Call | undefined;
   #last: Call | undefined;
@@ -20,8 +20,8 @@ export class Deadlines<Call extends Due<Call>> {
   #firesAt: number = Infinity;
 
   /** `expire` must `delete` the call. */
-  constructor(timers: Timers, expire: (call: Call) => void) {
-    this.#timers = timers;
+  constructor(runtime: Runtime, expire: (call: Call) => void) {
+    this.#runtime = runtime;
     this.#expire = expire;
   }
 
@@ -66,13 +66,13 @@ export class Deadlines<Call extends Due<Call>> {
   }
 
   #arm(at: number): void {
-    const timers = this.#timers;
+    const runtime = this.#runtime;
     this.#timer?.close();
     this.#firesAt = at;
-    this.#timer = timers.after(Math.max(1, Math.ceil(at - timers.now())), () => {
-      const now = timers.now();
+    this.#timer = runtime.after(Math.max(1, Math.ceil(at - runtime.now())), () => {
+      const now = runtime.now();
       // After a stall of this process, timers run before the replies that arrived meanwhile are read.
-      timers.endOfTurn(() => this.#fire(now));
+      runtime.endOfTurn(() => this.#fire(now));
     });
   }
 

@@ -18,12 +18,12 @@ export class Departures {
   add(call: Call, now: number): void {
     if (this.#calls.push(call) > 1) return;
     this.#since = now;
-    this.#context.timers.endOfTurn(this.#turnEnded);
+    this.#context.runtime.endOfTurn(this.#turnEnded);
   }
 
   readonly #turnEnded = (): void => {
-    const { timeoutMs, timers } = this.#context;
-    const now = timers.now();
+    const { timeoutMs, runtime } = this.#context;
+    const now = runtime.now();
     const calls = this.#calls;
     this.#calls = [];
     for (const call of calls) {

@@ -1,8 +1,8 @@
+import type { Timer } from '@tallygate/core';
 import { receiptKey } from '@tallygate/core';
 import type { Context } from '../context.js';
 import { isFinal } from '../failures.js';
 import type { Flow } from '../flow/flow.js';
-import type { Timer } from '../timers.js';
 import type { Topology } from '../topology/topology.js';
 import { PROBE_ARGUMENT } from '../wire/encode.js';
 import { BATCH, parseReply } from './batch-script.js';
@@ -53,13 +53,13 @@ export class Probe {
   /** It goes on for as long as calls wait or the server is silent. */
   start(): void {
     if (this.#timer && this.#topology.known && (!this.#health.silent || this.#reconnectAt !== undefined)) return;
-    if (!this.#timer) this.#rediscoverAt = this.#context.timers.now() + REDISCOVER_EVERY_MS;
+    if (!this.#timer) this.#rediscoverAt = this.#context.runtime.now() + REDISCOVER_EVERY_MS;
     this.#tick();
   }
 
   /** Sends the first probe ahead of any call. */
   prepare(): void {
-    if (this.#first) this.#send(receiptKey(this.route.head, this.route.tag, 'probe'), this.#context.timers.now());
+    if (this.#first) this.#send(receiptKey(this.route.head, this.route.tag, 'probe'), this.#context.runtime.now());
   }
 
   stop(): void {
@@ -68,13 +68,13 @@ export class Probe {
   }
 
   #tick(): void {
-    const { timers, timeoutMs, client } = this.#context;
-    const now = timers.now();
+    const { runtime, timeoutMs, client } = this.#context;
+    const now = runtime.now();
     const { silent } = this.#health;
     this.stop();
     if (!silent) this.#reconnectAt = undefined;
     if (!silent && this.#flow.backlog.load === 0) return;
-    this.#timer = timers.after(Math.min(TICK_MS, timeoutMs / 8), () => this.#tick());
+    this.#timer = runtime.after(Math.min(TICK_MS, timeoutMs / 8), () => this.#tick());
     this.#timer.unref();
     if (!this.#topology.known) this.#topology.survey(now);
     // Calls for a moving slot may have taken all the room, and only an answer that overtakes them shows it.
@@ -104,7 +104,7 @@ export class Probe {
 
   #send(key: string, sentAt: number): void {
     const done = (text: string | undefined, error?: unknown): void => {
-      const now = this.#context.timers.now();
+      const now = this.#context.runtime.now();
       const reply = parseReply(text);
       this.#unanswered = 0;
       if (reply) this.#owner.heard(reply[0], sentAt, now);

@@ -44,8 +44,8 @@ export class Sender {
 
   /** One attempt has ended, with `error` if it has no reply. */
   #ended(call: Call, sentAt: number, reloaded: boolean, reply: Reply | undefined, error: unknown): void {
-    const { timers, events } = this.#context;
-    const now = timers.now();
+    const { runtime, events } = this.#context;
+    const now = runtime.now();
     if (events.listeners.call.length > 0) events.emit('call', { size: call.size, durationMs: now - sentAt, reloaded });
     if (reply) this.#replied(call, reply, sentAt, now);
     else this.#failed(call, error);
@@ -71,11 +71,11 @@ export class Sender {
   }
 
   #failed(call: Call, error: unknown): void {
-    const { timers } = this.#context;
+    const { runtime } = this.#context;
     const final = isFinal(error);
     call.lastError = error;
     this.#owner.failed(call, error, final);
     if (final || !call.open) return;
-    timers.after(pauseAfter(++call.failures), () => this.send(call, timers.now())).unref();
+    runtime.after(pauseAfter(++call.failures), () => this.send(call, runtime.now())).unref();
   }
 }

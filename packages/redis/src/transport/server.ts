@@ -36,10 +36,10 @@ export class Server implements FlowOwner, SenderOwner {
     this.#topology = topology;
     this.flow = new Flow(context, this);
     this.health = new Health(context);
-    this.#deadlines = new Deadlines(context.timers, (call) => this.#expire(call));
+    this.#deadlines = new Deadlines(context.runtime, (call) => this.#expire(call));
     this.#departures = new Departures(context, this.#deadlines);
     this.#sender = new Sender(context, this.#clock, this);
-    this.#stagger = new Stagger(context.timers);
+    this.#stagger = new Stagger(context.runtime);
     this.#probe = new Probe(context, topology, this.health, this.flow, {
       clock: this.#clock,
       heard: (time, sentAt, now) => this.heard(undefined, time, sentAt, now),
@@ -92,7 +92,7 @@ export class Server implements FlowOwner, SenderOwner {
     const errorFor = (flood: boolean): TallygateError =>
       this.#overload.errorFor(flood && !this.health.silent, call.firstSentAt !== undefined);
     const error = errorFor(call.lane === 'flood');
-    this.health.warnOfOverload(error, this.#context.timers.now());
+    this.health.warnOfOverload(error, this.#context.runtime.now());
     // The first jobs of a flood were gathered with others, before it was one.
     const mixed = call.lane === 'ordinary' && backlog.hadFloods;
     const errors = mixed ? call.owners().map((owners) => errorFor(backlog.hadFlood(owners))) : [];
@@ -141,7 +141,7 @@ export class Server implements FlowOwner, SenderOwner {
     if (this.flow.backlog.load === 0 || this.#draining || !this.ready || this.health.silent) return;
     this.#draining = true;
     for (let call = this.flow.next(now); call; call = this.ready ? this.flow.next(now) : undefined) {
-      this.#start(call, this.#context.timers.now());
+      this.#start(call, this.#context.runtime.now());
     }
     this.#draining = false;
   }
@@ -162,8 +162,8 @@ export class Server implements FlowOwner, SenderOwner {
   }
 
   #expire(call: Call): void {
-    const { timeoutMs, timers } = this.#context;
-    const now = timers.now();
+    const { timeoutMs, runtime } = this.#context;
+    const now = runtime.now();
     const answering = this.health.isAnswering(now);
     // A step across slots may leave with its time all but gone, and then says nothing of the server.
     const leftLate = call.sharesDeadline && call.deadline - call.leftAt < Math.min(timeoutMs / 8, AMPLE_MS);

@@ -1,4 +1,4 @@
-import type { Timers } from '../timers.js';
+import type { Runtime } from '@tallygate/core';
 
 const LONGEST_LINE: number = 4;
 
@@ -7,12 +7,12 @@ const LONGEST_LINE: number = 4;
  * would leave together and come back together, and each side would wait while the other works.
  */
 export class Stagger {
-  readonly #timers: Timers;
+  readonly #runtime: Runtime;
   readonly #waiting: (() => void)[] = [];
   #busy: boolean = false;
 
-  constructor(timers: Timers) {
-    this.#timers = timers;
+  constructor(runtime: Runtime) {
+    this.#runtime = runtime;
   }
 
   /** Runs each task once the client has written what the one before led to. */
@@ -25,9 +25,9 @@ export class Stagger {
     // A long line means that Redis has enough to do, and each task in it would wait for a turn of its own.
     const tasks = this.#waiting.splice(0, Math.ceil(this.#waiting.length / LONGEST_LINE));
     this.#busy = tasks.length > 0;
-    if (this.#busy) this.#timers.endOfTurn(this.#nextTurn);
+    if (this.#busy) this.#runtime.endOfTurn(this.#nextTurn);
     for (const task of tasks) task();
   };
 
-  readonly #nextTurn = (): void => this.#timers.endOfTurn(this.#next);
+  readonly #nextTurn = (): void => this.#runtime.endOfTurn(this.#next);
 }
