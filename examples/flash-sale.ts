@@ -110,7 +110,7 @@ app.put('/stock/:sku', only('admin'), async (req, res) => {
   // What the database counts on the shelf: it knows of sales, and not of carts.
   const onShelf = String(req.query.onShelf);
   if (!/^\d{1,9}$/.test(onShelf)) return res.status(400).json({ error: 'onShelf is a whole number from 0.' });
-  await stock.set(req.params.sku, onShelf, { includesHeld: true });
+  await stock.set(req.params.sku, onShelf);
   res.json((await stock.read([req.params.sku]))[0]);
 });
 
