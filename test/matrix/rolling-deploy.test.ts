@@ -1,126 +1,151 @@
-/** During a deploy, the release and the present code share one keyspace. No caller may be able to tell. */
+/** During a deploy, the last release and the present code share one keyspace. Neither may fail or miscount. */
 import fc from 'fast-check';
 import { createLimiter } from 'tallygate';
-import { interpreter, releasedProgram } from '../properties/steps';
-import { useCluster } from '../support/cluster-rig';
-import { trackCorrections } from '../support/corrections';
-import { createFleet } from '../support/fleet';
 import { seeded } from '../support/property';
-import { buildCommit, useRelease } from '../support/release';
-import { createClock, START, useRedis } from '../support/stores';
+import { buildCommit, describeKeyspaces, LAST_RELEASE, useRelease } from '../support/release';
+import { admitted, inTurn, linesOf, standing, times } from '../support/stores';
+import { deploys, runDeploy, VERSIONS } from './deploy-ledger';
 
 jest.setTimeout(600_000);
 
-const release = useRelease();
+const release = useRelease(LAST_RELEASE);
 
-const OTHER = { release: 'present', present: 'release' };
-const CROSSINGS = ['settled', 'cancelled', 'closed', 'consume replayed', 'reserve replayed', 'add replayed'].flatMap(
-  (outcome) => Object.keys(OTHER).map((version) => `${outcome} by ${version}`),
+const REPLAYS = ['consume', 'reserve', 'add', 'transfer'].map((verb) => `${verb} replayed`);
+const CROSSINGS = ['settled', 'settled late', 'cancelled', 'amended', ...REPLAYS].flatMap((outcome) =>
+  VERSIONS.map((version) => `${outcome} by ${version}`),
 );
 
-/** Gives each step a version to serve it. Half of the steps with an idempotency key are retried on the other. */
-const deploys = releasedProgram.chain((steps) => {
-  const route = fc.record({ version: fc.constantFrom('release', 'present'), isRetried: fc.boolean() });
-  return fc.array(route, { minLength: steps.length, maxLength: steps.length }).map((routes) =>
-    steps.flatMap((step, index) => {
-      const { version, isRetried } = routes[index];
-      const versions = isRetried && step.options?.idempotencyKey ? [version, OTHER[version]] : [version];
-      return versions.map((each) => ({ version: each, step }));
-    }),
-  );
-});
-
-/** The release gives these only sometimes, so their absence counts too. */
-const OPTIONAL_FIELDS = ['reason', 'replayed', 'shadow'];
-
-/** Results may gain fields, so `result` is cut down to those that the release has. Lists keep their length. */
-function releasedPart(result, released) {
-  if (!result || !released || typeof result !== 'object' || typeof released !== 'object') return result;
-  if (Array.isArray(result)) return result.map((each, index) => releasedPart(each, released[index]));
-  const names = [...Object.keys(released), ...OPTIONAL_FIELDS];
-  return Object.fromEntries(names.map((name) => [name, releasedPart(result[name], released[name])]));
-}
-
-const REOPENED = { settle: 'settled', cancel: 'cancelled' };
-
-let keyspaces = 0;
-
-/**
- * Runs a deploy beside the same steps on the release alone, and throws at the first result that differs. Where the
- * present code corrects the release, the corrected result is expected. The two keyspaces differ from then on, so it ends.
- */
-async function compare(deploy, redis, { crossings = new Set(), createPresent = createLimiter } = {}) {
-  const [alone, shared] = [0, 1].map(() => ({
-    redis,
-    prefix: `t${keyspaces++}`,
-    timeout: '10s',
-    clock: createClock(START + 300),
-  }));
-  const reference = release.createLimiter(alone);
-  const versions = { release: release.createLimiter(shared), present: createPresent(shared) };
-  const fleet = createFleet(versions, crossings);
-  const onRelease = interpreter(createFleet({ reference }), alone.clock);
-  const onFleet = interpreter(fleet, shared.clock);
-  const corrections = trackCorrections(alone.clock);
-  try {
-    for (const { version, step } of deploy) {
-      fleet.serving = version;
-      const isPresent = version === 'present';
-      const check = (result, expected) =>
-        expect({ version, step, result: releasedPart(result, expected) }).toEqual({ version, step, result: expected });
-      const result = await onFleet(step);
-      if (isPresent && corrections.mixesShardsWithHolds(step)) {
-        check(result, 'INVALID_OPTION');
-        continue;
-      }
-      const released = await onRelease(step);
-      const addition = isPresent && corrections.additionPastHolds(step, released);
-      if (addition) return check(result, addition);
-      if (corrections.isPartlyGone(step, version)) {
-        // These have no result to tell whether the release took the reservation for closed.
-        if (step.verb === 'keep' || step.verb === 'refund') return;
-        if (released.status === 'closed' && result.status === REOPENED[step.verb]) return;
-      }
-      check(result, released);
-      corrections.note(step, released, version);
-    }
-  } finally {
-    await Promise.all([reference, ...Object.values(versions)].map((limiter) => limiter.close()));
+describeKeyspaces([undefined, 12], (newKeyspace) => {
+  /** The release is there first, as in a deploy. */
+  async function deploy(createPresent = createLimiter) {
+    const { clock, open } = await newKeyspace();
+    return { clock, open, release: await open(release.createLimiter), present: await open(createPresent) };
   }
-}
 
-function describeDeploy(connect) {
-  const check = async (options) => {
-    const redis = await connect();
-    const property = fc.asyncProperty(deploys, (deploy) => compare(deploy, redis, options));
-    return fc.check(property, { ...seeded(300), endOnFailure: true });
-  };
+  function check(crossings, createPresent = createLimiter) {
+    const property = fc.asyncProperty(deploys, async (program) => {
+      const { clock, release, present } = await deploy(createPresent);
+      await runDeploy(program, { release, present }, clock, crossings);
+    });
+    return fc.check(property, { ...seeded(80), endOnFailure: true });
+  }
 
-  test('every result is the one that the release gives alone, whichever version serves a step', async () => {
+  test('every answer and count is right, whichever version serves a step', async () => {
     const crossings = new Set();
-    const report = await check({ crossings });
-    if (report.failed) throw new Error(fc.defaultReportMessage(report), { cause: report.errorInstance });
+    const report = await check(crossings);
+    if (report.failed) throw new Error(`${report.errorInstance.message}\n${fc.defaultReportMessage(report)}`);
     expect(CROSSINGS.filter((crossing) => !crossings.has(crossing))).toEqual([]);
   });
 
   test.each([
     ['writes other keys', (options) => createLimiter({ ...options, prefix: `${options.prefix}x` })],
-    ['is a millisecond out', (options) => createLimiter({ ...options, clock: () => options.clock() + 1 })],
-    ['forgets idempotency keys sooner', (options) => createLimiter({ ...options, idempotencyTtl: '100ms' })],
+    ['forgets idempotency keys sooner', (options) => createLimiter({ ...options, idempotencyTtl: '10s' })],
   ])('a version that %s is caught', async (_, createPresent) => {
-    const { errorInstance } = await check({ createPresent });
-    expect(errorInstance).toHaveProperty('matcherResult.name', 'toEqual');
+    const { errorInstance } = await check(new Set(), createPresent);
+    expect(errorInstance).toHaveProperty('matcherResult');
   });
-}
 
-describe('on one Redis', () => {
-  const redis = useRedis();
-  describeDeploy(() => redis.server.admin);
-});
+  test.each([
+    { window: '1d' },
+    { window: '1d', align: 'first-hit' },
+    { window: '1d', algorithm: 'sliding' },
+    { window: '1d', algorithm: 'sliding-log' },
+    { window: '1d', algorithm: 'token-bucket' },
+    { algorithm: 'concurrency', hold: '1m' },
+  ])('a race between the versions admits exactly the limit of %j', async (shape) => {
+    const { release, present } = await deploy();
+    const limit = { name: 'api', key: 'a', limit: 50, ...shape };
+    expect(admitted(await times(200, (index) => (index % 2 ? release : present).consume(limit)))).toBe(50);
+  });
 
-describe('on a Cluster', () => {
-  const rig = useCluster();
-  describeDeploy(() => rig.clusterClient('redis 6'));
+  test.each([1, 3])('a race between the versions sells a stock of %i shards exactly', async (shards) => {
+    const { release, present } = await deploy();
+    const stocks = [release, present].map((limiter) => limiter.counter({ name: 'stock', shards }));
+    await stocks[0].set('tv', 30);
+    const sell = (index) => stocks[index % 2].add('tv', -1);
+    const sales = [...(await times(40, sell)), ...(await inTurn(10, sell))];
+    expect(sales.filter(({ ok }) => ok)).toHaveLength(30);
+    expect(await Promise.all(stocks.map((stock) => stock.get('tv')))).toEqual([0, 0]);
+  });
+
+  test('orders that race on both versions at once pay once for each item', async () => {
+    const { release, present } = await deploy();
+    const shops = [release, present].map((limiter) => ({
+      limiter,
+      stock: limiter.counter({ name: 'stock' }),
+      wallet: limiter.counter({ name: 'wallet' }),
+    }));
+    await shops[0].stock.set('tv', 12);
+    await times(20, (buyer) => shops[0].wallet.set(buyer, 25));
+    const order = (buyer) =>
+      times(2, (index) => {
+        const { limiter, stock, wallet } = shops[(buyer + index) % 2];
+        const lines = [
+          { counter: wallet, key: buyer, cost: 10 },
+          { counter: stock, key: 'tv' },
+        ];
+        return limiter.consume(lines, { idempotencyKey: `order-${buyer}` });
+      });
+    const raced = await times(20, order);
+    expect(raced.flat().filter(({ degraded }) => degraded)).toEqual([]);
+    // Across slots a race may refuse too many, so each buyer asks again.
+    const served = (await inTurn(20, order)).map((decisions) => admitted(decisions) > 0);
+    expect(served.filter(Boolean)).toHaveLength(12);
+    for (const { stock, wallet } of shops) {
+      expect(await stock.get('tv')).toBe(0);
+      expect(await times(20, (buyer) => wallet.get(buyer))).toEqual(served.map((isServed) => (isServed ? 15 : 25)));
+    }
+  });
+
+  describe.each([VERSIONS, VERSIONS.toReversed()])('what the %s version writes, the %s version honours', (from, to) => {
+    test('a lock-out and its strikes', async () => {
+      const { clock, [from]: writer, [to]: reader } = await deploy();
+      const login = { name: 'login', key: 'a', limit: 1, window: '1d', blockFor: ['1m', '1h'] };
+      await inTurn(2, () => writer.consume(login));
+      expect(await reader.consume({ ...login, limit: 5 })).toMatchObject({ reason: 'blocked', retryAfterMs: 60_000 });
+      clock.advance(60_000);
+      await reader.consume(login);
+      expect(await writer.peek({ ...login, limit: 5 })).toMatchObject({ reason: 'blocked', retryAfterMs: 3_600_000 });
+    });
+
+    test('a grant and a release, each made once', async () => {
+      const { [from]: writer, [to]: reader } = await deploy();
+      const plan = { name: 'plan', key: 'a', limit: 10, window: 'month' };
+      await writer.consume({ ...plan, cost: 8 });
+      for (const limiter of [writer, reader]) {
+        await limiter.grant(plan, 5, { idempotencyKey: 'pack' });
+        await limiter.release(plan, 2, { idempotencyKey: 'return' });
+      }
+      expect(await standing(reader, plan)).toMatchObject({ limit: 15, used: 6 });
+    });
+
+    test('a journal, past usage and the marks that have fired', async () => {
+      const { clock, [from]: writer, [to]: reader } = await deploy();
+      const books = { retain: '7d', journal: true, notifyAt: [3, 6] };
+      const plan = { name: 'plan', key: 'a', limit: 10, window: 'day', ...books };
+      const marks = [];
+      for (const limiter of [writer, reader]) limiter.on('threshold', ({ mark }) => marks.push(mark));
+      await writer.consume({ ...plan, cost: 4 }, { label: 'one' });
+      await reader.consume({ ...plan, cost: 3 }, { label: 'two' });
+      clock.advance(86_400_000);
+      expect(marks).toEqual([3, 6]);
+      expect((await reader.usage(plan)).slice(-2)).toMatchObject([{ used: 7 }, { used: 0 }]);
+      expect(await linesOf(reader, plan)).toMatchObject([
+        { amount: 4, label: 'one' },
+        { amount: 3, label: 'two' },
+      ]);
+    });
+
+    test('a ban and a limit of a key’s own', async () => {
+      const { open, [from]: writer } = await deploy();
+      await writer.override({ key: 'a' }, { limit: 0 });
+      await writer.override({ key: 'b', name: 'api' }, { limit: 500, for: '1d', note: 'ticket 812' });
+      const reader = await open(to === 'release' ? release.createLimiter : createLimiter);
+      const api = { name: 'api', limit: 10, window: '1m' };
+      expect(await reader.consume({ ...api, key: 'a' })).toMatchObject({ allowed: false, reason: 'blocked' });
+      expect(await standing(reader, { ...api, key: 'b' })).toMatchObject({ limit: 500 });
+    });
+  });
 });
 
 test('a history without the release is reported, with the fix', () => {

@@ -10,7 +10,7 @@ const key = fc.constantFrom('a', 'a', 'a', 'b');
 const sometimes = (arbitrary, freq = 2) => fc.option(arbitrary, { nil: undefined, freq });
 const rarely = (arbitrary) => fc.oneof({ arbitrary: fc.constant(undefined), weight: 3 }, arbitrary);
 
-const RELEASED_SHAPES = [
+const SHAPES = [
   { name: 'fixed', window: '1s' },
   { name: 'fixed', window: '1m' },
   { name: 'daily', window: 'day', timeZone: 'Asia/Kolkata' },
@@ -19,10 +19,6 @@ const RELEASED_SHAPES = [
   { name: 'bucket', window: '700ms', algorithm: 'token-bucket' },
   { name: 'burst', window: '1s', algorithm: 'token-bucket', burst: 9 },
   { name: 'slots', algorithm: 'concurrency', hold: '900ms' },
-];
-
-const SHAPES = [
-  ...RELEASED_SHAPES,
   { name: 'first', window: '1s', align: 'first-hit' },
   { name: 'books', window: '1s', retain: '3s', journal: true, notifyAt: ['50%', 7] },
   { name: 'lines', window: '1s', retain: '3s', journal: true },
@@ -89,18 +85,22 @@ function counterSteps(counters, idempotencyKey) {
 }
 
 /** Programs of every verb, in which time passes and earlier decisions are followed up. */
-const everyVerb = (extras, moreSteps) => (shapes, counters) => {
+function everyVerb(shapes, counters) {
   const { limit, many } = limits(shapes, counters, {
     hold: sometimes(fc.constantFrom('250ms', '1500ms')),
     blockFor: rarely(fc.constant(['100ms', '800ms'])),
     shadow: rarely(fc.boolean()),
-    ...extras,
+    afterBlock: sometimes(fc.constant('reset')),
+    settleWithin: sometimes(fc.constant('1s')),
   });
   const idempotencyKey = rarely(fc.constantFrom('x', 'y'));
   const earlier = fc.integer({ min: 1, max: 4 });
+  const counter = fc.constantFrom(...counters);
+  const costs = fc.oneof(small, fc.array(small, { minLength: 1, maxLength: 2 }));
+  const options = fc.record({ idempotencyKey });
   return [
-    step('consume', { limits: many, options: fc.record({ idempotencyKey }) }, 8),
-    step('reserve', { limits: many, options: fc.record({ idempotencyKey }) }, 8),
+    step('consume', { limits: many, options }, 8),
+    step('reserve', { limits: many, options }, 8),
     step('peek', { limits: many }, 3),
     step('refund', { earlier }, 2),
     step('settle', { earlier, actual: sometimes(amount, 4) }, 2),
@@ -110,22 +110,6 @@ const everyVerb = (extras, moreSteps) => (shapes, counters) => {
     step('reset', { limit }),
     step('advance', { ms: fc.constantFrom(1, 49, 100, 250, 250, 600, 1000) }, 5),
     ...counterSteps(counters, idempotencyKey),
-    ...moreSteps({ earlier, limit, counters, idempotencyKey }),
-  ];
-};
-
-/** Only what commit 8afdd46 can do. */
-export const releasedProgram = programs(
-  RELEASED_SHAPES,
-  [0, 1, 2, 3, 4],
-  everyVerb({}, () => []),
-);
-
-function newSteps({ earlier, limit, counters, idempotencyKey }) {
-  const counter = fc.constantFrom(...counters);
-  const costs = fc.oneof(small, fc.array(small, { minLength: 1, maxLength: 2 }));
-  const options = fc.record({ idempotencyKey });
-  return [
     step('renew', { earlier }),
     step('amend', { earlier, hold: sometimes(fc.constantFrom('100ms', '2s')), costs: sometimes(costs) }, 3),
     step('amend', { earlier, costs: fc.constantFrom(8, 13) }, 2),
@@ -134,17 +118,13 @@ function newSteps({ earlier, limit, counters, idempotencyKey }) {
     step('release', { limit, amount: small, options }),
     step('transfer', { counter, from: key, to: key, amount: small, options }, 2),
     step('read', { counter }),
-    step('set', { counter, key, value: fc.integer({ min: 0, max: 5 }), options: fc.constant({ includesHeld: false }) }),
+    step('set', { counter, key, value: fc.integer({ min: 0, max: 5 }), options: fc.constant({ includesHeld: true }) }),
     step('usage', { limit }),
     step('journal', { entry: fc.oneof(limit, fc.record({ counter, key })) }, 2),
   ];
 }
 
-export const anyProgram = programs(
-  SHAPES,
-  [0, 1, 2, 3, 4, 5],
-  everyVerb({ afterBlock: sometimes(fc.constant('reset')), settleWithin: sometimes(fc.constant('1s')) }, newSteps),
-);
+export const anyProgram = programs(SHAPES, [0, 1, 2, 3, 4, 5], everyVerb);
 
 /** Programs whose steps can all start at once, with repeats that the batch will fold. Shards take several calls. */
 export const concurrentProgram = programs(SHAPES, [0, 1, 2, 3], (shapes, counters) => {
@@ -190,12 +170,9 @@ export function watchCharges(limiter) {
 
 /** Returns a function that runs one step, and gives its result in a form that two stores should agree on. */
 export function interpreter(limiter, clock) {
-  // The release knows nothing of the last.
-  const counters = COUNTERS.map((options) =>
-    options.journal && !limiter.journal ? undefined : limiter.counter(options),
-  );
+  const counters = COUNTERS.map((options) => limiter.counter(options));
   const marks = [];
-  if (limiter.journal) limiter.on('threshold', (event) => marks.push(event));
+  limiter.on('threshold', (event) => marks.push(event));
   // Programs settle entries with different estimates by one number on purpose.
   limiter.on('warning', () => undefined);
   const decisions = [];
