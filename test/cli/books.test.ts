@@ -213,7 +213,8 @@ test.each([
 
   const [now, then] = await Promise.all([rows('--name', 'api', ...zone), rows('--name', 'api', '--at', yesterday)]);
   expect([now, then]).toMatchObject([[{ settled: 3 }], [{ settled: 40, start: `${yesterday}T00:00:00` }]]);
-  expect(await json('reset', 'ann', '--all', ...zone)).toMatchObject({
+  expect(await json('reset', 'ann', '--all')).toMatchObject({ cleared: [], kept: { length: 2 } });
+  expect(await json('reset', 'ann', '--name', 'api', ...zone)).toMatchObject({
     cleared: [{ value: 3 }],
     kept: [{ value: 40, retained: true }],
   });

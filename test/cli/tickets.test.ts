@@ -50,6 +50,46 @@ async function closeTickets({ app, json }) {
   expect(await app((limiter) => limiter.consume(api))).toMatchObject({ allowed: false, limits: [{ limit: 3 }] });
 }
 
+async function banInLists({ app, json }) {
+  const byRoute = { ...api, key: ['/login', address] };
+  const listed = JSON.stringify(byRoute.key);
+  await app((limiter) => limiter.consume(byRoute));
+  await json('block', '203.0.113.7');
+  expect((await app((limiter) => limiter.consume(byRoute))).reason).toBe('blocked');
+  const [seen, lifted] = await Promise.all([json('inspect', listed), json('unblock', listed)]);
+  expect(seen).toMatchObject({ standings: [{ allowed: false, banned: true }], overrides: [{ key: address }] });
+  expect(lifted).toMatchObject({ code: 1, bans: [], kept: { bans: [{ key: address }] } });
+}
+
+async function keepBill({ app, json }) {
+  const billed = { ...plan, window: 'month', retain: '90d', cost: 7 };
+  const usedNow = async () => (await app((limiter) => limiter.peek([api, billed]))).limits.map(({ used }) => used);
+  await app((limiter) => limiter.consume([api, billed]), { insights: false });
+  expect(await json('reset', 'ann', '--all')).toMatchObject({ cleared: [{ name: 'api' }], kept: [{ name: 'plan' }] });
+  expect(await usedNow()).toEqual([0, 7]);
+  await json('reset', 'ann', '--name', 'plan');
+  expect(await usedNow()).toEqual([0, 0]);
+}
+
+async function markShadow({ app, json, text }) {
+  const spent = { ...api, limit: 0 };
+  await app((limiter) => times(3, () => limiter.consume({ ...spent, shadow: true })));
+  expect(cellsOf((await text('top', '--name', 'api', '--refused')).stdout)).toEqual([
+    ['api: in shadow, and would have refused in the last 15m'],
+    ['REFUSED', 'KEY', 'NOTES'],
+    ['3', 'ann', 'in shadow: it was served'],
+  ]);
+  await app((limiter) => limiter.consume(spent));
+  expect((await json('top', '--name', 'api', '--refused')).entries).toEqual([
+    { key: 'ann', name: 'api', refused: 3, shadow: true },
+    { key: 'ann', name: 'api', refused: 1 },
+  ]);
+}
+
+test('block covers the lists that have the address, and inspect and unblock say so', () => banInLists(setUp()));
+test('reset --all keeps the present window of a retained limit, which --name clears', () => keepBill(setUp()));
+test('top --refused marks what a shadow limit would have refused, also once it is enforced', () => markShadow(setUp()));
+
 test('a flood is found and banned, and a customer topped up, on one Redis', () => closeTickets(setUp()));
 
 test.each([
@@ -58,8 +98,8 @@ test.each([
   ['an endpoint', 1, undefined],
 ])('the same on %s', (_what, shards, partitions) =>
   onCluster(shards, async (url, client) => {
-    await closeTickets(setUp(url, { redis: client, partitions }));
-    await liftLockOut(setUp(url, { redis: client, partitions }));
+    const tickets = [closeTickets, liftLockOut, banInLists, keepBill, markShadow];
+    await Promise.all(tickets.map((close) => close(setUp(url, { redis: client, partitions }))));
   }),
 );
 
@@ -85,8 +125,12 @@ test('an override is set, listed and cleared, and says what it replaces and what
   const { app, text, json } = setUp();
   await json('override', 'ann', '--name', 'api', '--limit', '5', '--for', '30d', '--note', 'ticket 812');
   await json('override', 'ann', 'unlimited');
-  expect(await json('block', 'ann')).toMatchObject({ replaced: [{ limit: 'Infinity' }], winning: [{ name: 'api' }] });
+  const general = await json('override', 'ann', '9', '--all');
+  expect(general).toMatchObject({ replaced: [{ limit: 'Infinity' }], winning: [{ name: 'api' }] });
   expect(admitted(await app((limiter) => inTurn(6, () => limiter.consume(api))))).toBe(5);
+  expect(await json('block', 'ann')).toMatchObject({ replaced: [{ limit: 9 }], winning: [] });
+  const named = await json('override', 'ann', '--name', 'api', '--limit', '5', '--for', '30d', '--note', 'ticket 812');
+  expect(named.winning).toMatchObject([{ name: null, limit: 0 }]);
   const [listed, mistyped, doctor] = await Promise.all([
     text('overrides', 'ann'),
     json('block', 'bob', '--name', 'apl'),
@@ -197,6 +241,8 @@ test.each([
   ['override a', 'override needs either --limit'],
   ['override a 5 --clear', 'override needs either --limit'],
   ['override a 5 --limit 6', 'the limit is given twice'],
+  ['override a --limit 600', 'add --name <name>, or --all'],
+  ['override a 600 --all --name api', 'either --name <name> or --all'],
   ['override a 1,5', 'limit "1,5" is not valid'],
   ['grant a --name api', 'grant needs an amount and a limit'],
   ['grant a 0 --name api', 'amount "0" is not valid'],

@@ -86,7 +86,7 @@ export function windowsSuite(start) {
     const wrongZone = ['--time-zone', 'Etc/GMT+12'];
     expect((await exported(...wrongZone)).rows).toEqual(present.rows);
     for (const flags of [['--dry-run', ...wrongZone], []])
-      expect(await json('reset', 'ann', '--all', ...flags)).toMatchObject({
+      expect(await json('reset', 'ann', '--name', 'api', ...flags)).toMatchObject({
         cleared: [{ value: 3 }],
         kept: [{ value: 40 }],
       });
@@ -107,7 +107,7 @@ export function windowsSuite(start) {
       exported(),
       exported(...zone),
       text('inspect', 'ann'),
-      json('reset', 'ann', '--all'),
+      json('reset', 'ann', '--name', 'api'),
       json('grant', 'ann', '5', '--name', 'api', '--window', 'day', ...zone),
     ]);
     expect(unplaced).toMatchObject({ code: 1, stderr: expect.stringContaining('add --time-zone') });
@@ -118,7 +118,7 @@ export function windowsSuite(start) {
     );
     expect(refused.error.message).toContain('nothing was reset: add --time-zone');
     expect(Math.abs(Date.parse(grant.until) - Date.parse(endsAt))).toBeLessThan(20_000);
-    expect(await json('reset', 'ann', '--all', ...zone)).toMatchObject({
+    expect(await json('reset', 'ann', '--name', 'api', ...zone)).toMatchObject({
       cleared: [{ value: 3 }],
       kept: [{ value: 40 }],
     });
@@ -141,12 +141,12 @@ export function windowsSuite(start) {
     expect(await json('reset', 'ann', '--all')).toMatchObject({ cleared: [], kept: [{ value: 40 }] });
   });
 
-  test('a day is reset with no flag after a hold that was longer than it', async () => {
+  test('a day is reset with no zone after a hold that was longer than it', async () => {
     const { app, json } = setUp();
     // This zone's date is always over somewhere else.
     const daily = { ...api, window: 'day', timeZone: 'Etc/GMT+12', hold: '3d' };
     await app(async (limiter) => limiter.settle((await limiter.reserve(daily)).reservationId));
-    expect(await json('reset', 'ann', '--all')).toMatchObject({ code: 0, cleared: [{ value: 1 }] });
+    expect(await json('reset', 'ann', '--name', 'api')).toMatchObject({ code: 0, cleared: [{ value: 1 }] });
   });
 
   test('grant knows a counter and a key with no anchor, and override a name in the wrong case', async () => {

@@ -71,11 +71,10 @@ describeStores('overrides', (make) => {
   test('a named override wins, and the general one covers the rest and returns when it ends', async () => {
     const { limiter, clock } = make();
     await limiter.override({ key: 'ann', name: 'api' }, { limit: 7, for: '1s' });
-    await limiter.override({ key: 'ann' }, { limit: 0 });
-    expect((await standing(limiter, api)).limit).toBe(7);
-    expect(await limiter.consume(search)).toMatchObject({ reason: 'blocked', retryAfterMs: null });
+    await limiter.override({ key: 'ann' }, { limit: 4 });
+    expect([(await standing(limiter, api)).limit, (await standing(limiter, search)).limit]).toEqual([7, 4]);
     clock.advance(1000);
-    expect((await limiter.consume(api)).reason).toBe('blocked');
+    expect((await standing(limiter, api)).limit).toBe(4);
   });
 
   test('a ban outweighs a grant, and leaves the other limits of the decision uncharged', async () => {

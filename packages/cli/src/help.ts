@@ -4,13 +4,15 @@ Usage
   tallygate list                        The limits and counters, with their definitions where published
   tallygate inspect <key>               How a user or address stands, why it is refused, and what it holds
   tallygate reset <key> --name <name>   Clear one limit or counter of that key
-  tallygate reset <key> --all           Clear all its limits and blocks; counters stay
+  tallygate reset <key> --all           Clear all its limits and blocks; counters and retained windows stay
   tallygate top --name <name>           The heaviest users of the current window
   tallygate top --name <name> --refused Those refused most in the last 15 minutes
   tallygate block <key> --for 1h        Ban a key; without --for, until it is unblocked
   tallygate unblock <key>               Lift its bans and lock-outs; usage stays
-  tallygate override <key> --limit <n>  Give it a limit of its own, or "unlimited"
-  tallygate override <key> --clear      Take that back
+  tallygate override <key> --name <name> --limit <n>
+                                        Give it a limit of its own; with --all, for every name
+  tallygate override <key> unlimited    Let it through every limit
+  tallygate override <key> --clear      Take one back; with --name, the one of that name
   tallygate overrides [<key>]           The overrides in force
   tallygate grant <key> <amount> --name <name>
                                         Add to its allowance for the current window

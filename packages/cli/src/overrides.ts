@@ -1,5 +1,5 @@
 /** Overrides, as the commands read and show them. */
-import { decodeKey, type OverrideRecord, type OverrideStore, readOverrides } from '@tallygate/core';
+import { decodeKey, keyFrom, type OverrideRecord, type OverrideStore, readOverrides } from '@tallygate/core';
 import { overridesOn } from '@tallygate/redis';
 import type { Database } from './database.js';
 import { amount, type Column, instant, label, roughly, table } from './format.js';
@@ -9,11 +9,32 @@ export function overrideStoreOf({ client, target }: Database): OverrideStore {
   return overridesOn(client, target.prefix, target.timeoutMs);
 }
 
-/** Those in force: of one subject, or of everyone. A record's `key` is encoded, like the id of a meaning. */
-export async function findOverrides(database: Database, subject?: Subject): Promise<OverrideRecord[]> {
+/** The overrides that are in force. A record's `key` is encoded, like the id of a meaning. */
+export interface InForce {
+  readonly all: OverrideRecord[];
+  /** Those of these encoded keys, and the bans of the addresses in them. */
+  covering(ids: Iterable<string>): OverrideRecord[];
+}
+
+export async function readInForce(database: Database): Promise<InForce> {
   const store = overrideStoreOf(database);
-  const all = (await readOverrides(store)).inForce(store.now());
-  return subject ? all.filter(({ key }) => subject.meanings.some(({ id }) => id === key)) : all;
+  const table = await readOverrides(store);
+  const all = table.inForce(store.now());
+  const covering = (ids: Iterable<string>): OverrideRecord[] => {
+    const found = new Set([...ids].flatMap((id) => table.covering(keyFrom(id), id) ?? []));
+    return all.filter((each) => found.has(each));
+  };
+  return { all, covering };
+}
+
+/** Those of the subject itself, and the bans that reach it from an address. */
+export async function findOverrides(
+  database: Database,
+  { meanings }: Subject,
+): Promise<{ own: OverrideRecord[]; wider: OverrideRecord[] }> {
+  const ids = meanings.map(({ id }) => id);
+  const found = (await readInForce(database)).covering(ids);
+  return { own: found.filter(({ key }) => ids.includes(key)), wider: found.filter(({ key }) => !ids.includes(key)) };
 }
 
 /** Whether an override bears on the limit of that name. With no name, any does. */

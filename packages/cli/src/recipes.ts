@@ -67,6 +67,12 @@ function calendarIn({ 'time-zone': timeZone, anchor }: Values): Calendar {
 
 function overrideWith(limit: string, subject: Subject, { name, values }: Input): Command {
   const to = parseOverride({ limit: plain(limit), for: values.for, note: values.note });
+  // One number seldom suits both a minute's limit and a month's.
+  if (name === undefined && !values.all && to.limit > 0 && to.limit < Infinity) {
+    throw misuse(
+      'override needs to know which limit to change: add --name <name>, or --all for every limit of the key',
+    );
+  }
   return (database) => override(database, subject, name, to);
 }
 
@@ -124,9 +130,10 @@ export const COMMANDS: Readonly<Record<string, Recipe>> = {
     },
   },
   override: {
-    options: ['name', 'as', 'limit', 'for', 'note', 'clear'],
+    options: ['name', 'all', 'as', 'limit', 'for', 'note', 'clear'],
     make(input) {
       const [subject, { name, values, words }] = [input.subject(1), input];
+      if (name !== undefined && values.all) throw misuse('override takes either --name <name> or --all: keep one');
       if (words[1] !== undefined && values.limit !== undefined) throw misuse('the limit is given twice: keep one');
       const limit = values.limit ?? words[1];
       if (limit !== undefined && !values.clear) return overrideWith(limit, subject, input);

@@ -6,7 +6,6 @@ import {
   decodeKey,
   emptyTally,
   fits,
-  type OverrideRecord,
   overridden,
   Policy,
   type Reason,
@@ -16,6 +15,7 @@ import {
 } from '@tallygate/core';
 import { type Entry, hasEnded, lapsedOf } from './entry.js';
 import { amount, type Column, label, roughly, table } from './format.js';
+import type { InForce } from './overrides.js';
 import { type Published, varies } from './published.js';
 import { showKey } from './subject.js';
 
@@ -46,11 +46,7 @@ function presentValue(entry: Entry | undefined, isStock: boolean): number {
   return isStock ? entry.cell.value + lapsedOf(entry) : Math.max(0, entry.cell.value - lapsedOf(entry));
 }
 
-function tallyOf(
-  group: readonly Entry[],
-  definition: Published,
-  overrides: readonly OverrideRecord[],
-): Tally | undefined {
+function tallyOf(group: readonly Entry[], definition: Published, overrides: InForce): Tally | undefined {
   const [{ key, now }] = group as [Entry];
   const { window, name } = key.place;
   const algorithm = algorithmNamed(definition.algorithm);
@@ -64,8 +60,7 @@ function tallyOf(
   const lower = definition.lower ?? (algorithm.isStock ? -Infinity : 0);
   const limit = definition.limit ?? Infinity;
   const plain = { ...createOperation(policy, key.id, undefined, 1, 0, lower), limit };
-  const own = overrides.filter((each) => each.key === key.id);
-  const operation = overridden(plain, own, now, () => undefined);
+  const operation = overridden(plain, overrides.covering([key.id]), now, () => undefined);
   const { granted = 0, part = 0, refilledAt, startedAt, clearsAt, expiresAt } = current?.cell ?? {};
   const lockedUntil = group.find((each) => each.key.place.isBlock)?.resetAt ?? 0;
   const tally: Tally = {
@@ -88,7 +83,7 @@ function tallyOf(
   return tally;
 }
 
-function standingOf(group: readonly Entry[], overrides: readonly OverrideRecord[]): Standing[] {
+function standingOf(group: readonly Entry[], overrides: InForce): Standing[] {
   const [{ key, definition }] = group as [Entry];
   const tally = definition && tallyOf(group, definition, overrides);
   if (!tally) return [];
@@ -115,7 +110,7 @@ function standingOf(group: readonly Entry[], overrides: readonly OverrideRecord[
 }
 
 /** One for each key and published limit that `entries` are of. */
-export function standingsOf(entries: readonly Entry[], overrides: readonly OverrideRecord[]): Standing[] {
+export function standingsOf(entries: readonly Entry[], overrides: InForce): Standing[] {
   const groups = new Map<string, Entry[]>();
   for (const entry of entries) {
     const { id, partition, sharded, place } = entry.key;

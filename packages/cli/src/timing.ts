@@ -11,6 +11,8 @@ export interface Timing {
   readonly isOver?: boolean;
   /** The window is over and is kept for `retain`. `'perhaps'`: it is kept so, but may not be over. */
   readonly retained?: true | 'perhaps';
+  /** The window, over or not, is of a limit or counter with `retain`. */
+  readonly isRecord?: boolean;
   /** For a calendar window. */
   readonly ends?: Ends;
   /** Whether the window is over depends on the flag in `ends.needs`. */
@@ -54,15 +56,17 @@ export function timingOf(reading: Reading<ValueKey>, knowledge: Knowledge, hasJo
   const { place } = reading.key;
   const definition = definitionOf(knowledge, place);
   const isRetaining = hasJournal || (definition !== undefined && retains(definition));
+  // With no definition, a long life is the only sign of `retain`. A hold of the same length leaves it too.
+  const isRecord = isRetaining || (definition === undefined && outlastsWindow(reading));
   if (place.end === undefined) {
     const by = (known: Knowledge): Timing =>
       ofCalendar(reading, endsOf(place, known), isRetaining, definition?.retainMs ?? 0);
     // A flag is one zone or anchor for all keys, so it gives way to what the TTL of a retained one says.
     const unaided = isRetaining ? by({ definitions: knowledge.definitions }) : undefined;
-    return unaided?.resetAt === undefined ? by(knowledge) : unaided;
+    return { ...(unaided?.resetAt === undefined ? by(knowledge) : unaided), isRecord };
   }
   const isRetained = place.end <= reading.now && (isRetaining || outlastsWindow(reading));
-  return { resetAt: place.end, retained: isRetained || undefined };
+  return { resetAt: place.end, retained: isRetained || undefined, isRecord };
 }
 
 /** Why a calendar window cannot be placed, and what would place it. */

@@ -44,6 +44,7 @@ export {
   headOf,
   isDigest,
   isValueKey,
+  keyFrom,
   type Place,
   patternFor,
   patternForName,
@@ -51,7 +52,15 @@ export {
   startOfBucket,
   type ValueKey,
 } from './format/parse.js';
-export { definitionsKey, isSharedKey, overrideKeys, partitionsKey, refusedKey } from './format/shared-keys.js';
+export {
+  definitionsKey,
+  isSharedKey,
+  overrideKeys,
+  partitionsKey,
+  refusedKey,
+  SHADOW_MARK,
+} from './format/shared-keys.js';
+export { ADDRESS_MARK, networkOf, parseAddress } from './input/address.js';
 export { DAY, type Duration, formatDuration, HOUR, LONGEST, MINUTE, parseDuration, SECOND } from './input/duration.js';
 export { digest, encodeKey, escapeText, type Key } from './input/key.js';
 export { type Amount, callback, checkFields, flag, isAbsent, MAX, oneOf, wholeNumber } from './input/values.js';
@@ -157,6 +166,7 @@ export {
   parseOverride,
   tooManyOverrides,
 } from './overrides/override.js';
+export type { Payer } from './overrides/payer.js';
 export { overridden } from './overrides/rules.js';
 export { readOverrides } from './overrides/table.js';
 export { parseMaxWait, type WaitEvent, type WaitOptions } from './waiting/wait.js';

@@ -12,8 +12,8 @@ import {
   TallygateError,
 } from '@tallygate/core';
 import { Generation } from './generation.js';
-import { hitOf, parseMs } from './input.js';
-import { run, type Verb } from './run.js';
+import { hitOf, parseMs, payerOf } from './input.js';
+import { run, unlessBanned, type Verb } from './run.js';
 
 /** The options of `TallygateStore`. */
 export interface TallygateStoreOptions {
@@ -76,12 +76,18 @@ export class TallygateStore {
   }
 
   /**
-   * Counts a hit, refused or not, in a window that starts with the key's first.
+   * Counts a hit, refused or not, in a window that starts with the key's first. A banned key is over any limit.
    * @example
    * const { totalHits, resetTime } = await store.increment('203.0.113.7');
    */
   async increment(key: string): Promise<Hits> {
-    return hitsOf((await this.#run('charge', key))[0] as Tally);
+    const { lengthMs } = this.#policy();
+    return unlessBanned(
+      this.#engine,
+      payerOf(this.#name, key),
+      () => this.#run('charge', key).then(([tally]) => hitsOf(tally as Tally)),
+      (leftMs) => ({ totalHits: MAX, resetTime: new Date(Date.now() + (leftMs < Infinity ? leftMs : lengthMs)) }),
+    );
   }
 
   /**
@@ -100,6 +106,8 @@ export class TallygateStore {
    * await store.decrement('203.0.113.7');
    */
   async decrement(key: string): Promise<void> {
+    // A refusal for a ban counted nothing, and `skipFailedRequests` would take an earlier hit back for it.
+    if (this.#engine.stores.overrides.bannedForMs(payerOf(this.#name, key)) > 0) return;
     const work = this.#run('refund', key);
     this.#engine.track(work);
     await work;

@@ -1,6 +1,15 @@
 /** The peers' own stores take keys and times that a limiter would refuse. Whatever works there must work here. */
 import { createHash } from 'node:crypto';
-import { createOperation, type Key, LONGEST, type Operation, type Policy, parseDuration } from '@tallygate/core';
+import {
+  createOperation,
+  encodeKey,
+  type Key,
+  LONGEST,
+  type Operation,
+  type Payer,
+  type Policy,
+  parseDuration,
+} from '@tallygate/core';
 
 /** No character takes more than 3 bytes, so this is within the 16 KiB of a key. */
 const LONGEST_KEY: number = 4096;
@@ -10,6 +19,12 @@ function keyOf(given: unknown): Key {
   const text = String(given);
   if (text === '') return ['empty'];
   return text.length <= LONGEST_KEY ? text : ['sha256', createHash('sha256').update(text, 'utf16le').digest('hex')];
+}
+
+/** Whom a ban of a peer's key is for. */
+export function payerOf(name: string, given: unknown): Payer {
+  const key = keyOf(given);
+  return { key, id: encodeKey(key), name };
 }
 
 /** One hit by a peer's key. The peer's limit is not held to the algorithm's highest, which its own store has not. */

@@ -9,8 +9,9 @@ import {
   type Tally,
   TallygateError,
 } from '@tallygate/core';
-import { hitOf, parseMs } from './input.js';
-import { run } from './run.js';
+import { hitOf, parseMs, payerOf } from './input.js';
+import { run, unlessBanned } from './run.js';
+import { trackersFor } from './trackers.js';
 
 /** The options of `TallygateStorage`. */
 export interface TallygateStorageOptions {
@@ -58,6 +59,7 @@ function recordOf(log: Tally, window: Tally, limit: number, blockMs: number): Th
  */
 export class TallygateStorage {
   readonly #engine: Engine;
+  readonly #trackerOf: (key: string) => string = trackersFor(this);
 
   constructor(options: TallygateStorageOptions) {
     checkFields('TallygateStorage', options, FIELDS);
@@ -66,6 +68,7 @@ export class TallygateStorage {
 
   /**
    * Counts a hit for `ttl` milliseconds. One past `limit` starts a block, whose end clears the count.
+   * A banned tracker is blocked, and not counted.
    * @example
    * const { isBlocked } = await storage.increment(user.id, 60_000, 100, 60_000, 'default');
    */
@@ -79,8 +82,20 @@ export class TallygateStorage {
     if (throttlerName === undefined) {
       throw new TallygateError('INVALID_OPTION', 'the throttler gave no name: use @nestjs/throttler 6 or later');
     }
-    if (ttl <= 0) return { totalHits: 1, timeToExpire: 0, isBlocked: limit <= 0, timeToBlockExpire: 0 };
     const name = `throttler.${throttlerName}`;
+    return unlessBanned(
+      this.#engine,
+      payerOf(name, this.#trackerOf(key)),
+      () => this.#count(key, ttl, limit, blockDuration, name),
+      (leftMs) => {
+        const wait = seconds(leftMs < Infinity ? leftMs : Math.max(ttl, 0));
+        return { totalHits: limit + 1, timeToExpire: wait, isBlocked: true, timeToBlockExpire: wait };
+      },
+    );
+  }
+
+  async #count(key: string, ttl: number, limit: number, blockDuration: number, name: string): Promise<ThrottlerRecord> {
+    if (ttl <= 0) return { totalHits: 1, timeToExpire: 0, isBlocked: limit <= 0, timeToBlockExpire: 0 };
     const ttlMs = parseMs('ttl', ttl);
     const blockMs = blockDuration <= 0 ? 0 : parseMs('blockDuration', blockDuration);
     const block = blockMs > 0 ? ({ blockFor: blockMs, afterBlock: 'reset' } as const) : undefined;

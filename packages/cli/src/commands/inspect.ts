@@ -4,7 +4,7 @@ import { toData } from '../entry.js';
 import { entryTable, holdTable } from '../entry-table.js';
 import { explainNothing, findEntries, named } from '../find.js';
 import { paragraphs } from '../format.js';
-import { covers, findOverrides, overrideData, overrideTable } from '../overrides.js';
+import { covers, overrideData, overrideTable, readInForce } from '../overrides.js';
 import { readDefinitions } from '../published.js';
 import { unlessForbidden } from '../server.js';
 import { standingsOf, standingTable } from '../standing.js';
@@ -30,11 +30,10 @@ export async function inspect(
   const all = [...own, ...related];
   const entries = named(all, name);
   const keys = new Set([...subject.meanings.map(({ id }) => id), ...entries.map(({ key }) => key.id)]);
-  const overrides = (await unlessForbidden(findOverrides(database)))?.filter(
-    (each) => keys.has(each.key) && covers(each, name),
-  );
+  const inForce = await unlessForbidden(readInForce(database));
+  const overrides = inForce?.covering(keys).filter((each) => covers(each, name));
   // Without the overrides, a standing could be wrong.
-  const standings = overrides ? standingsOf(entries, overrides) : [];
+  const standings = inForce ? standingsOf(entries, inForce) : [];
   const isFound = entries.length > 0 || !!overrides?.length;
   return {
     exitCode: isFound ? EXIT.ok : EXIT.negative,

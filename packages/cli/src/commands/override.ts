@@ -1,10 +1,18 @@
 /** `override`, `block` and `overrides`. */
-import type { OverrideChange } from '@tallygate/core';
+import type { OverrideChange, OverrideRecord } from '@tallygate/core';
 import { EXIT, misuse, type Report } from '../command.js';
 import type { Database } from '../database.js';
 import { listNames } from '../find.js';
 import { label, paragraphs, section } from '../format.js';
-import { clearOverrides, covers, findOverrides, overrideData, overrideStoreOf, overrideTable } from '../overrides.js';
+import {
+  clearOverrides,
+  covers,
+  findOverrides,
+  overrideData,
+  overrideStoreOf,
+  overrideTable,
+  readInForce,
+} from '../overrides.js';
 import { provesInsights, readDefinitions } from '../published.js';
 import { unlessForbidden } from '../server.js';
 import { idsToWrite, type Subject } from '../subject.js';
@@ -23,6 +31,12 @@ async function doubtsAbout(database: Database, name: string | undefined): Promis
   ];
 }
 
+/** Whether `rival` goes before a new override on a limit that both cover. Nothing goes before a ban. */
+function outranks(rival: OverrideRecord, name: string | undefined, limit: number): boolean {
+  if (limit === 0 || !covers(rival, name)) return false;
+  return rival.limit === 0 || (name === undefined && rival.name !== undefined);
+}
+
 export async function override(
   database: Database,
   subject: Subject,
@@ -31,12 +45,12 @@ export async function override(
 ): Promise<Report> {
   const warnings = await doubtsAbout(database, name);
   const ids = idsToWrite(subject);
-  const before = (await findOverrides(database, subject)).filter(({ key }) => ids.includes(key));
+  const before = (await readInForce(database)).covering(ids);
   const store = overrideStoreOf(database);
   const stored = await Promise.all(ids.map((key) => store.write({ key, name, to }, undefined)));
   const set = stored.flatMap(({ records }) => records);
-  const replaced = before.filter((each) => each.name === name);
-  const winning = before.filter((each) => name === undefined && each.name !== undefined);
+  const replaced = before.filter((each) => ids.includes(each.key) && each.name === name);
+  const winning = before.filter((each) => !replaced.includes(each) && outranks(each, name, to.limit));
   return {
     exitCode: EXIT.ok,
     data: {
@@ -55,9 +69,9 @@ export async function override(
 }
 
 export async function clearOverride(database: Database, subject: Subject, name: string | undefined): Promise<Report> {
-  const all = await findOverrides(database, subject);
-  const cleared = all.filter((each) => each.name === name);
-  const kept = all.filter((each) => each.name !== name);
+  const { own, wider } = await findOverrides(database, subject);
+  const cleared = own.filter((each) => each.name === name);
+  const kept = [...own.filter((each) => each.name !== name), ...wider];
   await clearOverrides(database, cleared);
   const none = `${label(subject.text)} has no override ${name === undefined ? 'without a name' : `named ${label(name)}`}.`;
   return {
@@ -76,8 +90,8 @@ export async function overrides(
   subject: Subject | undefined,
   name: string | undefined,
 ): Promise<Report> {
-  const all = await findOverrides(database, subject);
-  const found = all.filter((each) => covers(each, name));
+  const { all, covering } = await readInForce(database);
+  const found = (subject ? covering(subject.meanings.map(({ id }) => id)) : all).filter((each) => covers(each, name));
   const whose = subject ? ` for ${label(subject.text)}` : '';
   return {
     exitCode: found.length > 0 ? EXIT.ok : EXIT.negative,

@@ -24,7 +24,7 @@ async function clear(database: Database, { cellKeys, journal }: Entry): Promise<
   }
 }
 
-/** Without a name, counters stay: they are stock and balances, which do not come back by themselves as allowances do. */
+/** Without a name, what does not come back by itself stays: stock and balances, and the usage that may be billed. */
 export async function reset(
   database: Database,
   subject: Subject,
@@ -36,8 +36,10 @@ export async function reset(
   const own = named(found.own, name);
   const related = named(found.related, name);
   const counters = own.filter(({ key }) => name === undefined && isBalance(key.place));
-  const retained = own.filter((entry) => entry.retained && !entry.corrupt);
-  const cleared = own.filter((entry) => !counters.includes(entry) && !retained.includes(entry));
+  const records = own.filter((entry) => name === undefined && entry.isRecord && entry.retained !== true);
+  const retained = own.filter((entry) => entry.retained && !entry.corrupt && !records.includes(entry));
+  const kept = [...retained, ...records, ...counters];
+  const cleared = own.filter((entry) => !kept.includes(entry));
   const unsure = retained.find((entry) => entry.retained === 'perhaps');
   if (unsure) {
     const [why, fix] = explainDoubt(unsure.ends?.needs, unsure.definition);
@@ -59,12 +61,16 @@ export async function reset(
     endedHolds(cleared, dryRun),
     hasJournal ? ["The journal is kept, and shows the reset as a 'carried' line."] : [],
     section('Kept, since a retained window is the record of past usage:', entryTable(retained)),
+    section(
+      'Kept, since a window that is retained, or lives as long as one, is cleared only by --name:',
+      entryTable(records),
+    ),
     section('Kept, since a counter is cleared only by --name:', entryTable(counters)),
     section('Kept, since a list is a key of its own. To clear one, give it as the key:', entryTable(related)),
   );
   return {
     exitCode: cleared.length > 0 ? EXIT.ok : EXIT.negative,
-    data: { dryRun, cleared: cleared.map(toData), kept: [...retained, ...counters, ...related].map(toData) },
+    data: { dryRun, cleared: cleared.map(toData), kept: [...kept, ...related].map(toData) },
     lines: lines.length > 0 ? lines : await explainNothing(database, subject, name, found.own),
   };
 }

@@ -1,4 +1,4 @@
-import { decodeKey, formatDuration } from '@tallygate/core';
+import { decodeKey, formatDuration, SHADOW_MARK } from '@tallygate/core';
 import { EXIT, type Report } from '../command.js';
 import type { Database } from '../database.js';
 import { listNames } from '../find.js';
@@ -7,10 +7,23 @@ import { provesInsights, REFUSED_WITHIN_MS, readDefinitions, readRefused } from 
 import { showKey } from '../subject.js';
 
 const WITHIN: string = `in the last ${formatDuration(REFUSED_WITHIN_MS)}`;
-const COLUMNS: readonly Column<[id: string, refused: number]>[] = [
-  { title: 'REFUSED', right: true, text: ([, refused]) => amount(refused) },
-  { title: 'KEY', text: ([id]) => showKey(decodeKey(id)) },
+
+interface Row {
+  readonly id: string;
+  readonly refused: number;
+  readonly shadow: true | undefined;
+}
+
+const COLUMNS: readonly Column<Row>[] = [
+  { title: 'REFUSED', right: true, text: ({ refused }) => amount(refused) },
+  { title: 'KEY', text: ({ id }) => showKey(decodeKey(id)) },
+  { title: 'NOTES', text: ({ shadow }) => (shadow ? 'in shadow: it was served' : '') },
 ];
+
+function rowOf([member, refused]: [string, number]): Row {
+  const shadow = member.startsWith(SHADOW_MARK) || undefined;
+  return { id: shadow ? member.slice(SHADOW_MARK.length) : member, refused, shadow };
+}
 
 async function explainNothing(database: Database, name: string): Promise<string> {
   const published = await readDefinitions(database);
@@ -24,13 +37,17 @@ async function explainNothing(database: Database, name: string): Promise<string>
 /** Usage stops at the limit, so only refusals tell a flood from a keen user. */
 export async function topRefused(database: Database, name: string, count: number): Promise<Report> {
   const all = [...(await readRefused(database, name))];
-  const rows = all.sort(([a, ofA], [b, ofB]) => ofB - ofA || (a < b ? -1 : 1)).slice(0, count);
+  const rows = all
+    .sort(([a, ofA], [b, ofB]) => ofB - ofA || (a < b ? -1 : 1))
+    .slice(0, count)
+    .map(rowOf);
+  const verb = rows.every(({ shadow }) => shadow) ? 'in shadow, and would have refused' : 'refused';
   return {
     exitCode: rows.length > 0 ? EXIT.ok : EXIT.negative,
     lines:
       rows.length > 0
-        ? [`${label(name)}: refused ${WITHIN}`, ...table(COLUMNS, rows)]
+        ? [`${label(name)}: ${verb} ${WITHIN}`, ...table(COLUMNS, rows)]
         : [await explainNothing(database, name)],
-    data: { entries: rows.map(([id, refused]) => ({ key: decodeKey(id), name, refused })) },
+    data: { entries: rows.map(({ id, refused, shadow }) => ({ key: decodeKey(id), name, refused, shadow })) },
   };
 }

@@ -13,9 +13,10 @@ const isLockOut = (entry: Entry): boolean => entry.key.place.isBlock && !hasEnde
 
 /** Lifts bans and lock-outs, and keeps usage, grants and other overrides. */
 export async function unblock(database: Database, subject: Subject, name: string | undefined): Promise<Report> {
-  const allBans = (await findOverrides(database, subject)).filter(({ limit }) => limit === 0);
+  const overrides = await findOverrides(database, subject);
+  const allBans = overrides.own.filter(({ limit }) => limit === 0);
   const bans = allBans.filter((each) => name === undefined || each.name === name);
-  const keptBans = allBans.filter((each) => !bans.includes(each));
+  const keptBans = [...allBans.filter((each) => !bans.includes(each)), ...overrides.wider];
   const found = await unlessScanIsForbidden(findEntries(database, subject));
   const own = named(found?.own ?? [], name);
   const lockOuts = own.filter(isLockOut);

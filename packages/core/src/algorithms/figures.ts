@@ -1,5 +1,6 @@
 /** Turns tallies into what a decision reports. */
 import type { LimitStatus, Reason } from '../jobs/decision.js';
+import { succeed } from '../jobs/operation.js';
 import { algorithmOf, emptyTally, fits, isMissing, refuses, type Tally } from '../jobs/tally.js';
 
 function resetAfterMsOf(tally: Tally): number | null {
@@ -62,22 +63,48 @@ function waitOf(tally: Tally): number {
 }
 
 /** A grant and a counter's value end with their period, so a wait that reaches past it must do without them. */
-function outlast(tallies: readonly Tally[], wait: number): number {
-  let longest = wait;
-  for (const tally of tallies) {
-    const { shadow, algorithm } = tally.operation.policy;
-    if (shadow || (tally.granted === 0 && !algorithm.isStock)) continue;
-    if (wait < (algorithm.resetAfterMs(tally) ?? Infinity)) continue;
-    if (tally.granted > 0) longest = Math.max(longest, waitOf({ ...tally, granted: 0 }));
-    else if (!fitsAfresh(tally, 0)) longest = Infinity;
-  }
-  return longest > wait ? outlast(tallies, longest) : wait;
+function outlast(tally: Tally, wait: number): number {
+  const { algorithm } = tally.operation.policy;
+  if (tally.granted === 0 && !algorithm.isStock) return wait;
+  if (wait < (algorithm.resetAfterMs(tally) ?? Infinity)) return wait;
+  if (tally.granted > 0) return Math.max(wait, waitOf({ ...tally, granted: 0 }));
+  return fitsAfresh(tally, 0) ? wait : Infinity;
+}
+
+/** How the key stands under the terms that follow its override. */
+function laterOf(tally: Tally): Tally {
+  if (tally.later) return tally.later;
+  const later = { ...tally, operation: succeed(tally.operation) };
+  return { ...later, verdict: fits(later) && later.blockedUntil <= later.now ? 'fits' : 'short' };
+}
+
+/** The shortest wait, of at least `least`, after which the cost fits under the terms that are then in force. */
+function waitFrom(tally: Tally, least: number): number {
+  const { now, operation, verdict } = tally;
+  const wait = outlast(tally, verdict === 'fits' ? least : Math.max(least, waitOf(tally)));
+  if (!operation.successor || now + wait < operation.successor.at) return wait;
+  const later = laterOf(tally);
+  const lagMs = later.now - now;
+  return lagMs + waitFrom(later, Math.max(least, operation.successor.at - now) - lagMs);
+}
+
+/** One limit's wait may reach past the end of another's grant or override, so they are asked until all agree. */
+function waitForAll(tallies: readonly Tally[], least: number): number {
+  let wait = least;
+  for (const tally of tallies) if (!tally.operation.policy.shadow) wait = waitFrom(tally, wait);
+  return wait > least && tallies.length > 1 ? waitForAll(tallies, wait) : wait;
+}
+
+/** Whether the cost is more than the limit allows, now and once any override has ended. */
+export function exceedsLimit(tally: Tally): boolean {
+  const { cost, successor } = tally.operation;
+  return cost > algorithmOf(tally).capacity(tally) && (!successor || exceedsLimit(laterOf(tally)));
 }
 
 function reasonOf(tally: Tally): Reason {
   if (isMissing(tally)) return 'missing';
   if (tally.operation.bannedUntil !== undefined) return 'blocked';
-  if (tally.operation.cost > algorithmOf(tally).capacity(tally)) return 'cost-exceeds-limit';
+  if (exceedsLimit(tally)) return 'cost-exceeds-limit';
   return tally.verdict === 'blocked' ? 'blocked' : 'exhausted';
 }
 
@@ -86,12 +113,7 @@ const GRAVEST_FIRST: readonly Reason[] = ['missing', 'cost-exceeds-limit', 'bloc
 /** The gravest reason and the longest wait among the tallies that refuse. */
 export function refusalOf(tallies: readonly Tally[]): { reason: Reason; retryAfterMs: number | null } {
   let gravest = GRAVEST_FIRST.length - 1;
-  let wait = 0;
-  for (const tally of tallies) {
-    if (!refuses(tally)) continue;
-    gravest = Math.min(gravest, GRAVEST_FIRST.indexOf(reasonOf(tally)));
-    wait = Math.max(wait, waitOf(tally));
-  }
-  wait = outlast(tallies, wait);
+  for (const tally of tallies) if (refuses(tally)) gravest = Math.min(gravest, GRAVEST_FIRST.indexOf(reasonOf(tally)));
+  const wait = waitForAll(tallies, 0);
   return { reason: GRAVEST_FIRST[gravest] as Reason, retryAfterMs: wait === Infinity ? null : wait };
 }

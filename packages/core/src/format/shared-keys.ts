@@ -19,6 +19,9 @@ export function definitionsKey(head: string): string {
   return sharedKey(head, 'definitions');
 }
 
+/** Goes before a key that a shadow limit would have refused. No encoded key starts with it. */
+export const SHADOW_MARK: string = '~';
+
 /** The keys that a limit refused most in the minute of `instant`. */
 export function refusedKey(head: string, name: string, instant: number): string {
   const minute = new Date(instant).toISOString().replace(/[-:]/g, '').slice(0, 13);

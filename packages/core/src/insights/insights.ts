@@ -1,5 +1,6 @@
 import { messageOf, type Warning } from '../base/errors.js';
 import type { Runtime, Timer } from '../base/runtime.js';
+import { SHADOW_MARK } from '../format/shared-keys.js';
 import { MINUTE, SECOND } from '../input/duration.js';
 import { keyOf, type Operation } from '../jobs/operation.js';
 import type { Definition, InsightStore } from '../jobs/shared-stores.js';
@@ -105,10 +106,10 @@ export class Insights {
   }
 
   #refuse(operation: Operation): void {
-    const { name } = operation.policy;
+    const { name, shadow } = operation.policy;
     if (!this.#refused.has(name) && this.#refused.size < MAX_REFUSING_NAMES)
       this.#refused.set(name, new HeavyHitters());
-    this.#refused.get(name)?.add(keyOf(operation));
+    this.#refused.get(name)?.add(shadow ? SHADOW_MARK + keyOf(operation) : keyOf(operation));
   }
 
   #schedule(afterMs: number = SECOND): void {

@@ -4,6 +4,13 @@ import { encodeKey, type Key } from '../input/key.js';
 import { MAX, wholeNumber } from '../input/values.js';
 import type { Policy } from './policy.js';
 
+/** What an override may set, and what takes its place when it ends. */
+export interface Terms {
+  readonly policy: Policy;
+  readonly limit: number;
+  readonly successor?: { readonly at: number; readonly terms: Terms };
+}
+
 /** One limit or counter, applied to one key. */
 export interface Operation {
   readonly policy: Policy;
@@ -32,6 +39,7 @@ export interface Operation {
   readonly isOverridden?: boolean;
   /** An override refuses it until then, which may be Infinity. */
   readonly bannedUntil?: number;
+  readonly successor?: Terms['successor'];
 }
 
 const MAX_LIMITS: number = 32;
@@ -63,7 +71,13 @@ export function createOperation(
     chargedAt: undefined,
     isOverridden: false,
     bannedUntil: undefined,
+    successor: undefined,
   };
+}
+
+/** The operation as it will be once its override has ended, and so any ban before that. */
+export function succeed(operation: Operation): Operation {
+  return { ...operation, ...operation.successor?.terms, bannedUntil: undefined };
 }
 
 /** The encoded key, whatever the partition. */

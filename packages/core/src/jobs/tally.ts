@@ -59,6 +59,8 @@ export interface Tally {
   estimate?: number;
   /** The part of a real cost that a counter's bound stopped. */
   uncollected?: number;
+  /** How the key stands under the terms that follow its override, where these numbers do not tell. */
+  later?: Tally;
   /** The marks that this job passed, as a bit for each. */
   fired?: number;
   /** The id of the last amendment across slots that was made to its reservation. */

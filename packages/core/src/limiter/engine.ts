@@ -71,7 +71,12 @@ export class Engine {
   ): Promise<Result> {
     // An injected clock is read when the call is made, however long it waits.
     const now = this.stores.now();
-    return this.stores.overrides.whenCurrent(operations, () => this.#attempt(operations, request, pick, now));
+    const { overrides } = this.stores;
+    return overrides.whenCurrent(operations, (fault) =>
+      fault
+        ? pick(this.#degrade(planFor(overrides.on(operations), request, now, this.settings), request, fault))
+        : this.#attempt(operations, request, pick, now),
+    );
   }
 
   #attempt<Result>(

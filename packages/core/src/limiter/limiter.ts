@@ -119,7 +119,7 @@ export function limiterOn(engine: Engine): Limiter {
     },
 
     async ready() {
-      await Promise.all([stores.run({ verb: 'peek', operations: [] }), stores.overrides.load()]);
+      await Promise.all([stores.run({ verb: 'peek', operations: [] }), stores.withOverrides([], () => undefined)]);
     },
 
     flush: () => stores.flush(),

@@ -6,6 +6,7 @@ import { checkFields } from '../input/values.js';
 import type { ReservationJob, Untimed } from '../jobs/job.js';
 import type { Operation } from '../jobs/operation.js';
 import type { ClosedBy, Outcome } from '../jobs/outcome.js';
+import { payerOf } from '../overrides/payer.js';
 import { type Costs, withCosts } from './costs.js';
 import { isReservable, isSlot } from './plan.js';
 import { parseReservation, stockFirst } from './reservation.js';
@@ -142,7 +143,7 @@ export async function amend(stores: Stores, id: unknown, amendment: Amendment): 
   const holdMs = hold === undefined ? undefined : parseDuration('hold', hold);
   const resized = withCosts(reservation.operations, costs, stores.events);
   // Growth is a new charge, so it is judged by any ban or limit that the key has been given since.
-  const loading = costs !== undefined && stores.overrides.load();
+  const loading = costs !== undefined && stores.withOverrides(resized.map(payerOf), () => undefined);
   if (loading) await loading;
   const ruled = costs === undefined ? resized : stores.overrides.on(resized);
   const operations = resized.map((each, index) => ({

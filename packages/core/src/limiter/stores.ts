@@ -8,6 +8,7 @@ import type { Outcome } from '../jobs/outcome.js';
 import { isLeased } from '../local/leases.js';
 import { Local } from '../local/local.js';
 import { Overrides } from '../overrides/overrides.js';
+import type { Payer } from '../overrides/payer.js';
 import { Shards } from '../shards/shards.js';
 import { isSharded } from '../shards/shares.js';
 import type { Events } from './events.js';
@@ -65,6 +66,7 @@ export class Stores {
       now: () => this.now(),
       changed: (keys) => this.forget(keys),
       warn,
+      ping: (deadline) => main.apply({ verb: 'peek', operations: [], now: undefined, deadline }),
     });
     this.#openInsights = () => main.insights && new Insights(main.insights, settings.insights, this.runtime, warn);
     if (settings.insights) this.#insights = this.#openInsights();
@@ -140,6 +142,11 @@ export class Stores {
     }
   }
 
+  /** Runs `work` once the overrides of `payers` are known. If they cannot be, that is reported and thrown. */
+  withOverrides<Result>(payers: readonly Payer[], work: () => Eventually<Result>): Eventually<Result> {
+    return this.overrides.whenKnown(payers, work, this.#fail);
+  }
+
   report(error: unknown, limits: string[]): void {
     if (isOutage(error) || (error instanceof TallygateError && error.code === 'CORRUPT_VALUE')) {
       this.events.emit('storeError', error as TallygateError, limits);
@@ -174,6 +181,11 @@ export class Stores {
     await this.#main.close();
     await this.#standIn?.close();
   }
+
+  readonly #fail = (error: unknown): never => {
+    this.report(error, []);
+    throw error;
+  };
 
   #applyInTurn(job: Job, fresh: boolean): Eventually<Outcome> {
     return this.overrides.inTurn(() => this.apply(job, fresh));

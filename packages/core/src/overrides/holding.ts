@@ -1,16 +1,24 @@
 import type { Eventually } from '../base/eventually.js';
 import type { Runtime, Timer } from '../base/runtime.js';
-import type { Operation } from '../jobs/operation.js';
+import type { Payer } from './payer.js';
 
-/** Calls that were made in one run of code, whose timeout starts when that ends, as it does in the store. */
-interface Group {
-  madeAt: number;
+/** What a held call does when it is let go. With a `fault`, its overrides are not known, and it must not be decided. */
+export type Go<Result> = (fault?: unknown) => Eventually<Result>;
+
+export interface Held {
+  /** Whose overrides it needs. Undefined for a call that only keeps its place. */
+  readonly payers: readonly Payer[] | undefined;
+  readonly group: Group;
+  readonly go: Go<void>;
 }
 
-interface Held {
-  readonly operations: readonly Operation[];
-  readonly group: Group;
-  go(): void;
+/** Calls that were made in one run of code, whose timeout starts when that ends, as it does in the store. */
+export interface Group {
+  /** By `Runtime.now`. */
+  deadline: number;
+  readonly calls: Set<Held>;
+  isImpatient: boolean;
+  timer: Timer | undefined;
 }
 
 /** The calls that wait for the overrides, in order. The wait is taken out of their timeout. */
@@ -19,13 +27,11 @@ export class Holding {
   deadline: number | undefined;
   readonly #runtime: Runtime;
   readonly #timeoutMs: number;
-  readonly #onImpatient: () => void;
-  readonly #held: Held[] = [];
-  #group: Group | undefined;
-  #patienceMs: number = 0;
-  #timer: Timer | undefined;
+  readonly #onImpatient: (group: Group) => void;
+  readonly #held: Set<Held> = new Set();
+  #open: Group | undefined;
 
-  constructor(runtime: Runtime, timeoutMs: number, onImpatient: () => void) {
+  constructor(runtime: Runtime, timeoutMs: number, onImpatient: (group: Group) => void) {
     this.#runtime = runtime;
     this.#timeoutMs = timeoutMs;
     this.#onImpatient = onImpatient;
@@ -33,60 +39,94 @@ export class Holding {
 
   /** A call that is made now must wait, if only to keep its place. */
   get isOn(): boolean {
-    return this.#held.length > 0 && this.deadline === undefined;
+    return this.#held.size > 0 && this.deadline === undefined;
   }
 
-  get calls(): readonly { readonly operations: readonly Operation[] }[] {
-    return this.#held;
+  get calls(): Held[] {
+    return [...this.#held];
   }
 
-  /** The first to wait sets the patience for all, as a `share` of the timeout. */
-  add<Result>(operations: readonly Operation[], share: number, go: () => Eventually<Result>): Promise<Result> {
-    if (this.#held.length === 0) this.#patienceMs = this.#timeoutMs * share;
-    const group = this.#group ?? this.#openGroup();
+  /** The first call of a group sets its `patience`, as a share of the timeout. */
+  add<Result>(payers: Held['payers'], patience: number, go: Go<Result>): Promise<Result> {
+    const group = this.#open ?? this.#openGroup(patience);
     return new Promise((resolve, reject) => {
-      const run = (): void => {
+      const run = (fault: unknown): void => {
         try {
-          resolve(go());
+          resolve(go(fault));
         } catch (error) {
           reject(error);
         }
       };
-      this.#held.push({ operations, group, go: run });
+      const call = { payers, group, go: run };
+      group.calls.add(call);
+      this.#held.add(call);
     });
   }
 
-  /** Lets the first `count` go. */
-  release(count: number = Infinity): void {
-    this.#timer?.close();
-    this.#timer = undefined;
-    for (const { group, go } of this.#held.splice(0, count)) {
-      this.deadline = group.madeAt + this.#timeoutMs;
-      go();
+  /** Lets go those of `calls` that are still held, and any that only kept their place behind them. */
+  release(calls: Iterable<Held> = this.#held, fault?: unknown): void {
+    this.#open = undefined;
+    for (const call of [...calls]) this.#letGo(call, fault);
+    for (const call of this.#held) {
+      if (call.payers) break;
+      this.#letGo(call, undefined);
     }
-    this.deadline = undefined;
-    this.#watch();
   }
 
-  #openGroup(): Group {
-    const group = { madeAt: this.#runtime.now() };
-    this.#group = group;
-    this.#runtime.nextTick(() => {
-      group.madeAt = this.#runtime.now();
-      this.#group = undefined;
-      this.#watch();
+  /** Ends the patience of every group. */
+  hurry(): void {
+    this.#open = undefined;
+    for (const { group } of this.calls) this.#losePatience(group);
+  }
+
+  /** Runs `task` at `time`, in place of the group's earlier task, unless all its calls have gone by then. */
+  wake(group: Group, time: number, task: () => void): void {
+    const runtime = this.#runtime;
+    group.timer?.close();
+    if (group.calls.size === 0) return;
+    // After a blocked turn, timers fire before the sockets are read, and the answer may be there.
+    group.timer = runtime.after(Math.max(0, time - runtime.now()), () =>
+      runtime.endOfTurn(() => group.calls.size > 0 && task()),
+    );
+  }
+
+  #letGo(call: Held, fault: unknown): void {
+    const { payers, group, go } = call;
+    if (!this.#held.delete(call)) return;
+    group.calls.delete(call);
+    if (group.calls.size === 0) group.timer?.close();
+    // A listener that hears of the fault may make a call of its own, which must wait like any other.
+    if (payers && fault) go(fault);
+    else {
+      this.deadline = group.deadline;
+      go();
+      this.deadline = undefined;
+    }
+  }
+
+  #losePatience(group: Group): void {
+    if (group.isImpatient) return;
+    group.isImpatient = true;
+    this.#onImpatient(group);
+  }
+
+  #openGroup(patience: number): Group {
+    const runtime = this.#runtime;
+    const timeoutMs = this.#timeoutMs;
+    const group: Group = {
+      deadline: runtime.now() + timeoutMs,
+      calls: new Set(),
+      isImpatient: false,
+      timer: undefined,
+    };
+    this.#open = group;
+    runtime.nextTick(() => {
+      if (this.#open === group) this.#open = undefined;
+      if (group.isImpatient) return;
+      const now = runtime.now();
+      group.deadline = now + timeoutMs;
+      this.wake(group, now + timeoutMs * patience, () => this.#losePatience(group));
     });
     return group;
-  }
-
-  #watch(): void {
-    const [first] = this.#held;
-    if (!first || this.#timer) return;
-    const runtime = this.#runtime;
-    // After a blocked turn, timers fire before the sockets are read, and the answer may be there.
-    const timer = runtime.after(Math.max(0, first.group.madeAt + this.#patienceMs - runtime.now()), () =>
-      runtime.endOfTurn(() => this.#timer === timer && this.#onImpatient()),
-    );
-    this.#timer = timer;
   }
 }

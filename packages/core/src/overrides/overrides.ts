@@ -6,9 +6,11 @@ import { keyOf, type Operation } from '../jobs/operation.js';
 import type { Outcome } from '../jobs/outcome.js';
 import type { Policy } from '../jobs/policy.js';
 import type { OverrideChange, OverrideRecord, OverrideStore, Scope } from '../jobs/shared-stores.js';
-import { Follower } from './follower.js';
+import { Follower, type FollowerOwner } from './follower.js';
+import type { Go } from './holding.js';
 import { MAX_OVERRIDES, tooManyOverrides } from './override.js';
-import { applyRuled, needsRuling, overridden } from './rules.js';
+import { isOverridable, type Payer, payerOf } from './payer.js';
+import { applyRuled, bannedUntilOf, needsRuling, overridden } from './rules.js';
 import { OverrideTable, readOverrides } from './table.js';
 
 export interface OverridesOwner {
@@ -19,6 +21,7 @@ export interface OverridesOwner {
   /** The overrides of these encoded keys have changed. */
   changed(keys: string[]): void;
   warn(warning: Warning): void;
+  readonly ping: FollowerOwner['ping'];
 }
 
 /** A limiter's overrides. Without a shared store, its table is all that there is. */
@@ -38,14 +41,14 @@ export class Overrides {
       if (this.#isClosed) return;
       owner.warn({ code: 'OVERRIDES_STALE', message: `decisions go by the overrides last read: ${messageOf(error)}` });
     };
-    this.#follower =
-      shared &&
-      new Follower(
-        shared,
-        { table: this.#table, take: (...news) => this.#take(...news), failed },
-        owner.runtime,
-        owner.timeoutMs,
-      );
+    const follower: FollowerOwner = {
+      table: this.#table,
+      take: (...news) => this.#take(...news),
+      failed,
+      unread: ({ message }) => owner.warn({ code: 'STORE_OUTAGE', message }),
+      ping: owner.ping,
+    };
+    this.#follower = shared && new Follower(shared, follower, owner.runtime, owner.timeoutMs);
   }
 
   /** Whether a decision must go through `whenCurrent`, since the overrides have not been read lately. */
@@ -53,8 +56,9 @@ export class Overrides {
     return this.#follower !== undefined && !this.#isClosed && this.#follower.mustWait(operations);
   }
 
-  whenCurrent<Result>(operations: readonly Operation[], decide: () => Eventually<Result>): Promise<Result> {
-    return (this.#follower as Follower).hold(operations, decide);
+  whenCurrent<Result>(operations: readonly Operation[], decide: Go<Result>): Promise<Result> {
+    const payers = operations.filter(isOverridable).map(payerOf);
+    return (this.#follower as Follower).hold(payers.length > 0 ? payers : undefined, decide);
   }
 
   /** A limiter that is in use will decide soon, and then need not wait. */
@@ -62,21 +66,34 @@ export class Overrides {
     if (!this.#isClosed) this.#follower?.start();
   }
 
-  /** Reads them if a decision would have to. */
-  load(): Eventually<void> {
-    return this.mustWait([]) ? this.whenCurrent([], () => undefined) : undefined;
+  /** Runs `work` once the overrides of `payers` are known, or `fail` if they cannot be. */
+  whenKnown<Result>(
+    payers: readonly Payer[],
+    work: () => Eventually<Result>,
+    fail: (error: unknown) => Eventually<Result>,
+  ): Eventually<Result> {
+    if (!this.mustWait([])) return work();
+    return (this.#follower as Follower).hold(payers, (fault) => (fault ? fail(fault) : work()));
   }
 
   /** Runs `work` after the decisions that wait, which keeps calls in the order in which they were made. */
   inTurn<Result>(work: () => Eventually<Result>): Eventually<Result> {
-    return this.#follower?.holding.isOn ? this.#follower.hold([], work) : work();
+    return this.#follower?.holding.isOn ? this.#follower.hold(undefined, () => work()) : work();
   }
 
   /** The same list, unless one of its keys has an override. */
   on(operations: readonly Operation[]): readonly Operation[] {
     if (this.#table.size === 0) return operations;
-    for (const each of operations) if (this.#table.of(keyOf(each))) return this.#override(operations);
+    for (const each of operations) if (this.#covering(each)) return this.#override(operations);
     return operations;
+  }
+
+  /** How long a ban of the payer still lasts, or 0. It is for a caller that applies the limit by itself. */
+  bannedForMs({ key, id, name }: Payer): number {
+    const records = this.#table.covering(key, id);
+    if (!records) return 0;
+    const now = this.#now();
+    return (bannedUntilOf(records, name, now) ?? now) - now;
   }
 
   /** The store as it honours bans, and the time that a call has already waited. */
@@ -137,10 +154,14 @@ export class Overrides {
     this.#owner.changed(changed.map(({ key }) => key));
   }
 
+  #covering(operation: Operation): readonly OverrideRecord[] | undefined {
+    return this.#table.covering(operation.key, keyOf(operation));
+  }
+
   #override(operations: readonly Operation[]): Operation[] {
     const now = this.#now();
     this.#hasOverridden = true;
-    return operations.map((each) => overridden(each, this.#table.of(keyOf(each)) ?? [], now, this.#warnOfCap));
+    return operations.map((each) => overridden(each, this.#covering(each) ?? [], now, this.#warnOfCap));
   }
 
   readonly #warnOfCap = ({ name, algorithm }: Policy): void =>

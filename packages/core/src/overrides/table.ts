@@ -1,4 +1,6 @@
+import type { Key } from '../input/key.js';
 import type { Cursor, OverrideRecord, OverrideStore, Scope } from '../jobs/shared-stores.js';
+import { addressIdsIn, prefixOfAddress } from './addresses.js';
 import { KeyFilter } from './key-filter.js';
 
 const NONE: readonly OverrideRecord[] = [];
@@ -12,11 +14,20 @@ export class OverrideTable {
   readonly #byKey: Map<string, readonly OverrideRecord[]> = new Map();
   /** It forgets no key, so each sweep makes a new one. */
   #filter: KeyFilter | undefined;
+  /** How many bans of addresses there are, by the length of their prefix. */
+  readonly #addressBans: Map<number, number> = new Map();
+  #prefixes: readonly number[] = [];
   #additionsUntilSweep: number = LEAST_BETWEEN_SWEEPS;
 
-  /** Those of an encoded key, if it has any. */
-  of(key: string): readonly OverrideRecord[] | undefined {
-    return this.#filter?.mayHave(key) ? this.#byKey.get(key) : undefined;
+  /** Those of a key, whose encoded form is `id`, and the bans of the addresses in it. Undefined for none. */
+  covering(key: Key, id: string): readonly OverrideRecord[] | undefined {
+    let records = this.#of(id);
+    if (this.#prefixes.length === 0) return records;
+    for (const address of addressIdsIn(key, this.#prefixes)) {
+      const bans = address === id ? undefined : this.#of(address)?.filter(({ limit }) => limit === 0);
+      if (bans?.length) records = records?.concat(bans) ?? bans;
+    }
+    return records;
   }
 
   get(scope: Scope): OverrideRecord | undefined {
@@ -37,6 +48,7 @@ export class OverrideTable {
       this.#additionsUntilSweep--;
     }
     this.size += (record ? 1 : 0) - (before ? 1 : 0);
+    this.#countBans(scope.key, Number(record?.limit === 0) - Number(before?.limit === 0));
     return before?.limit !== record?.limit || before?.until !== record?.until;
   }
 
@@ -63,6 +75,19 @@ export class OverrideTable {
   /** Each sweep is paid for by the additions since the last. */
   sweepIfDue(now: number): void {
     if (this.#additionsUntilSweep <= 0) this.sweep(now);
+  }
+
+  #of(id: string): readonly OverrideRecord[] | undefined {
+    return this.#filter?.mayHave(id) ? this.#byKey.get(id) : undefined;
+  }
+
+  #countBans(id: string, change: number): void {
+    const prefix = change === 0 ? undefined : prefixOfAddress(id);
+    if (prefix === undefined) return;
+    const count = (this.#addressBans.get(prefix) ?? 0) + change;
+    if (count > 0) this.#addressBans.set(prefix, count);
+    else this.#addressBans.delete(prefix);
+    this.#prefixes = [...this.#addressBans.keys()];
   }
 }
 
