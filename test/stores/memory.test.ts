@@ -1,10 +1,11 @@
 import { execFile } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
-import { admitted, createClock, inTurn, standing, times, useLimiters } from '../support/stores';
+import { admitted, createClock, inTurn, linesOf, standing, times, useLimiters } from '../support/stores';
 
 const make = useLimiters();
 const api = { name: 'api', limit: 5, window: '1m' };
+const isFull = ({ code }) => expect(code).toBe('STORE_FULL');
 
 function setUp(options) {
   const clock = createClock();
@@ -34,6 +35,104 @@ describe('past maxKeys', () => {
     const kept = (await usageOf([...Array(10_000).keys()])).filter((used) => used > 0).length;
     expect(kept).toBeLessThan(2000);
     expect(kept).toBeGreaterThan(1800);
+  });
+
+  describe.each([
+    ['fixed', {}],
+    ['fixed, each of them spent', { limit: 1 }],
+    ['first-hit', { align: 'first-hit' }],
+    ['sliding', { algorithm: 'sliding' }],
+    ['sliding-log', { algorithm: 'sliding-log' }],
+    ['token-bucket', { algorithm: 'token-bucket' }],
+    ['concurrency', { algorithm: 'concurrency', window: undefined, hold: '1m' }],
+    ['locked out', { limit: 1, blockFor: '1d' }, (limiter, limit) => inTurn(2, () => limiter.consume(limit))],
+    ['keyed', {}, (limiter, limit) => limiter.consume(limit, { idempotencyKey: 'once' })],
+    ['reserved', { hold: '1m', settleWithin: '1h' }, (limiter, limit) => limiter.reserve(limit)],
+    ['journalled', { retain: '1d', journal: true, notifyAt: [1] }],
+    ['a counter', {}, (limiter, { key }) => limiter.counter({ name: 'visits' }).add(key, 1).catch(isFull)],
+  ])('a flood of visitors on one limit (%s)', (kind, shape, visit = (limiter, limit) => limiter.consume(limit)) => {
+    test('costs no other its lock-outs, holds, records, books or usage', async () => {
+      const { limiter, clock } = setUp({ maxKeys: 2000 });
+      const login = { name: 'login', key: 'eve', limit: 1, window: '1m', blockFor: '1h' };
+      const month = { name: 'plan', limit: 100, window: 'month' };
+      const tokens = {
+        ...month,
+        name: 'tokens',
+        key: 'acme',
+        hold: '1m',
+        settleWithin: '1h',
+        retain: '1d',
+        journal: true,
+      };
+      const order = () => limiter.consume({ ...month, key: 'acme', cost: 100 }, { idempotencyKey: 'order-1' });
+      await inTurn(2, () => limiter.consume(login));
+      await order();
+      await limiter.consume({ ...tokens, cost: 7 });
+      const [early, late] = await times(2, () => limiter.reserve(tokens));
+      // The larger limit is not the one that fills the store.
+      await times(1200, (key) => limiter.consume({ ...month, key }));
+
+      await inTurn(kind === 'fixed' ? 20_000 : 3000, (key) => visit(limiter, { ...api, ...shape, key }));
+
+      expect(await limiter.peek(login)).toMatchObject({ reason: 'blocked', retryAfterMs: 3_600_000 });
+      expect(await order()).toMatchObject({ replayed: true, limits: [{ used: 100 }] });
+      expect(await times(1200, async (key) => (await standing(limiter, { ...month, key })).used)).toEqual(
+        Array(1200).fill(1),
+      );
+      expect(await limiter.settle(early.reservationId, 2)).toMatchObject({ status: 'settled' });
+      clock.advance(120_000);
+      expect(await limiter.settle(late.reservationId, 3)).toMatchObject({ status: 'settled', late: true });
+      expect((await linesOf(limiter, tokens)).map(({ amount }) => amount)).toEqual([7, 2, 3]);
+    });
+  });
+
+  test('the new keys of another limit take their room from the flood', async () => {
+    const { limiter } = setUp({ maxKeys: 2000 });
+    const month = { name: 'plan', limit: 100, window: 'month' };
+    await inTurn(20_000, (key) => limiter.consume({ ...api, key }));
+    await inTurn(1500, (key) => limiter.consume({ ...month, key }));
+    expect(await times(1500, async (key) => (await standing(limiter, { ...month, key })).used)).toEqual(
+      Array(1500).fill(1),
+    );
+  });
+
+  test('a flood that has passed is not held against its limit', async () => {
+    const { limiter, clock, usageOf } = setUp({ maxKeys: 2000 });
+    await inTurn(20_000, (key) => limiter.consume({ ...api, key }));
+    clock.advance(60_000);
+    await inTurn(1000, (key) => limiter.consume({ ...api, key }));
+    await inTurn(5000, (key) => limiter.consume({ ...api, name: 'search', key }));
+    expect(await usageOf([...Array(1000).keys()])).toEqual(Array(1000).fill(1));
+  });
+
+  test.each([
+    {},
+    { align: 'first-hit' },
+    ...['sliding', 'sliding-log', 'token-bucket'].map((algorithm) => ({ algorithm })),
+  ])(
+    'a flooded limit with %j keeps its own idle keys that are spent, nearly spent, held or locked out',
+    async (shape) => {
+      const { limiter } = setUp({ maxKeys: 2000 });
+      const limit = { ...api, ...shape, blockFor: '1h', hold: '1m' };
+      await inTurn(5, () => limiter.consume({ ...limit, key: 'spent' }));
+      await inTurn(4, () => limiter.consume({ ...limit, key: 'nearly' }));
+      await inTurn(6, () => limiter.consume({ ...limit, key: 'locked' }));
+      await limiter.reserve({ ...limit, key: 'held' });
+      await inTurn(6000, (key) => limiter.consume({ ...limit, key }));
+      const { limits } = await limiter.peek(['spent', 'nearly', 'held', 0].map((key) => ({ ...limit, key })));
+      expect(limits).toMatchObject([{ used: 5 }, { used: 4 }, { held: 1 }, { used: 0 }]);
+      expect(await limiter.peek({ ...limit, key: 'locked' })).toMatchObject({ reason: 'blocked' });
+    },
+  );
+
+  test('a flooded limit keeps a grant, and the journal of a spent key', async () => {
+    const { limiter } = setUp({ maxKeys: 2000 });
+    const plan = { ...api, retain: '1d', journal: true };
+    await limiter.grant({ ...plan, key: 'granted' }, 10);
+    await limiter.consume({ ...plan, key: 'spent', cost: 5 });
+    await inTurn(6000, (key) => limiter.consume({ ...plan, key }));
+    expect(await standing(limiter, { ...plan, key: 'granted' })).toMatchObject({ limit: 15 });
+    expect(await linesOf(limiter, { ...plan, key: 'spent' })).toMatchObject([{ amount: 5 }]);
   });
 
   test('expired entries make room first, with no warning', async () => {

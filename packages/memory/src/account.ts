@@ -12,13 +12,14 @@ import {
   type Tally,
 } from '@tallygate/core';
 import { recordChange } from './books.js';
+import type { Usage } from './entry.js';
 import type { Holds } from './holds.js';
 import type { Entry, Tables } from './tables.js';
 
 /** What few keys have is kept apart, so that the others stay small. */
 type Rare = Pick<Tally, 'granted' | 'entries' | 'clearsAt'> & { readonly holds: Holds | undefined };
 
-export interface Cell extends Entry, Pick<Tally, 'value' | 'part' | 'refilledAt' | 'startedAt'> {
+export interface Cell extends Usage, Pick<Tally, 'value' | 'part' | 'refilledAt' | 'startedAt'> {
   rare: Rare | undefined;
 }
 
@@ -51,6 +52,7 @@ function load(account: Account, cell: Cell): void {
   const { rare } = cell;
   tally.found = true;
   if (rare) tally.granted = rare.granted;
+  cell.capacity = algorithm.capacity(tally);
   if (isCleared(cell, tally.now)) return;
   tally.value = cell.value;
   tally.part = cell.part;
@@ -181,8 +183,17 @@ export function save(account: Account, as?: JournalVerb): void {
     cell.rare = rare;
     if (expiresAt !== cell.expiresAt) tables.expireAt(period.path, cell, expiresAt);
   } else {
-    account.cell = { expiresAt, usedAt: 0, value, part, refilledAt, startedAt, rare };
-    tables.set(period.path, owner, account.cell, algorithmOf(tally).isStock);
+    account.cell = {
+      expiresAt,
+      usedAt: 0,
+      value,
+      capacity: algorithm.capacity(tally),
+      part,
+      refilledAt,
+      startedAt,
+      rare,
+    };
+    tables.set(period.path, owner, account.cell, algorithm.isStock, tally.operation.policy.path);
   }
 }
 

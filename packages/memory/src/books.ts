@@ -13,11 +13,13 @@ import {
   settledOf,
   type Tally,
 } from '@tallygate/core';
+import type { Usage } from './entry.js';
 import type { Holds } from './holds.js';
 import { countBefore } from './search.js';
 import type { Entry, Tables } from './tables.js';
 
-interface Journal extends Entry {
+/** It is worth as much as the usage that it explains. */
+interface Journal extends Usage {
   readonly lines: StoredLine[];
   written: number;
 }
@@ -49,7 +51,14 @@ export function append(
   const expiresAt = endsAt ?? now + operation.policy.retainMs;
   if (expiresAt <= now) return;
   const path = beside(period.path, 'journal');
-  const journal = tables.get<Journal>(path, owner, now) ?? { expiresAt, usedAt: 0, lines: [], written: 0 };
+  const journal = tables.get<Journal>(path, owner, now) ?? {
+    expiresAt,
+    usedAt: 0,
+    value: 0,
+    capacity: 0,
+    lines: [],
+    written: 0,
+  };
   const { lines } = journal;
   const aged = endsAt ? 0 : countBefore(lines, ({ atMs }) => atMs >= now - operation.policy.retainMs);
   // Removing lines moves all the others, so it waits until that is worth it.
@@ -65,7 +74,9 @@ export function append(
     ...(label && { label }),
   });
   journal.expiresAt = expiresAt;
-  tables.set(path, owner, journal, false);
+  journal.value = total;
+  journal.capacity = algorithmOf(tally).capacity(tally);
+  tables.set(path, owner, journal, false, beside(operation.policy.path, 'journal'));
 }
 
 export function readPage({ tables, owner, tally }: Page, { fromMs, toMs, after = '0' }: JournalJob): Outcome['page'] {
@@ -89,7 +100,7 @@ function fire({ tables, owner, tally }: Page, marks: readonly Mark[], expiresAt:
   }
   // A hold keeps the value for longer, and the marks must last as long.
   fired.expiresAt = Math.max(fired.expiresAt, expiresAt);
-  if (fired.marks.size > 0) tables.set(path, owner, fired, false);
+  if (fired.marks.size > 0) tables.set(path, owner, fired, false, beside(tally.operation.policy.path, 'marks'));
 }
 
 /** Called as an account is saved. Returns the settled figure. `endsAt` is when its value stops mattering, if ever. */

@@ -30,5 +30,5 @@ export function writeNote(
 ): void {
   const expiresAt = Math.max(now, lapsesAt + (operation.settleWithinMs ?? 0)) + MARGIN_MS;
   const stored: Note & Entry = { expiresAt, usedAt: 0, cost, lapsesAt, kept, by };
-  tables.set(PATH, idOf(operation, ticket), stored, false);
+  tables.set(PATH, idOf(operation, ticket), stored, false, PATH + operation.policy.path);
 }

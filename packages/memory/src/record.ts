@@ -28,7 +28,7 @@ export function replayOf(
 
 export function remember(
   tables: Tables,
-  { record, ticket, memo = '' }: Job,
+  { record, ticket, memo = '', operations }: Job,
   first: Tally | undefined,
   now: number,
   times?: readonly number[],
@@ -47,7 +47,7 @@ export function remember(
     value,
     applied,
   };
-  tables.set(PATH, id, stored, false);
+  tables.set(PATH, id, stored, false, PATH + operations.map(({ policy }) => policy.path).join(''));
 }
 
 /** A reservation is remembered only while it is open, until it is settled or kept. */

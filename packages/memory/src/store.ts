@@ -23,7 +23,7 @@ export class MemoryStore implements Store {
 
   constructor({ maxKeys, clock, events }: MemoryOptions) {
     this.#events = events;
-    const message = `the memory store reached ${maxKeys} keys and forgets the stalest: raise maxKeys or use Redis`;
+    const message = `the memory store reached ${maxKeys} keys and forgets the least used of the limit that fills it: raise maxKeys or use Redis`;
     this.#tables = new Tables(maxKeys, () => events.warnOnce({ code: 'MAX_KEYS', message }));
     // `Date` is looked up each time, or a test that mocks it later would have its counts swept by the real time.
     this.#clock = clock ?? (() => Date.now());

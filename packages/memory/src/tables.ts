@@ -1,28 +1,21 @@
 import { TallygateError } from '@tallygate/core';
+import type { Entry, Table } from './entry.js';
+import { evict, poolsOf } from './eviction.js';
 
-export interface Entry {
-  expiresAt: number;
-  /** Grows with every use, so the lowest is the stalest. */
-  usedAt: number;
-}
+export type { Entry };
 
-/** All the keys of one path. A window's table goes in one step when the window ends. */
-interface Table {
-  readonly entries: Map<string, Entry>;
-  /** Counters are never dropped to make room. */
-  durable: boolean;
+/** A window's table goes in one step when the window ends. */
+interface ExpiringTable extends Table {
   earliestExpiry: number;
   latestExpiry: number;
   cursor: Iterator<[string, Entry]> | undefined;
 }
 
 const ENTRIES_PER_SWEEP: number = 20_000;
-/** Finding the stalest entries means reading them all, so a share of them goes at once. */
-const EVICTED_SHARE: number = 0.05;
-const SAMPLES: number = 1024;
-
-/** With less of the store than this left to them, limits would be forgotten almost as soon as they were counted. */
-const LEAST_SHARE_FOR_LIMITS: number = 0.1;
+/** Past this much of `maxKeys`, the store notes who adds to it. */
+const CROWDED: number = 0.9;
+/** With more of the store than this taken by counters, limits would be forgotten almost as soon as they were counted. */
+const MOST_FOR_COUNTERS: number = 0.9;
 
 /** V8 keeps a piece of a longer string as a view of it, which would keep a whole header or body alive. */
 function detached(text: string): string {
@@ -31,7 +24,9 @@ function detached(text: string): string {
 
 /** The memory store's keyspace: entries by path and owner, which expire, and whose number is bounded. */
 export class Tables {
-  readonly #tables: Map<string, Table> = new Map();
+  readonly #tables: Map<string, ExpiringTable> = new Map();
+  /** How many keys each share has added since the store became crowded. */
+  readonly #added: Map<string, number> = new Map();
   readonly #maxKeys: number;
   readonly #onEvict: () => void;
   #size: number = 0;
@@ -54,15 +49,19 @@ export class Tables {
     return entry as Kind;
   }
 
-  set(path: string, owner: string, entry: Entry, durable: boolean): void {
-    let table = this.#tables.get(path);
-    if (!table) {
-      table = { entries: new Map(), durable, earliestExpiry: Infinity, latestExpiry: 0, cursor: undefined };
-      this.#tables.set(path, table);
-    }
+  /** `share` says whom the entry counts against when the store is full. */
+  set(path: string, owner: string, entry: Entry, durable: boolean, share: string = path): void {
+    const table = this.#tables.get(path) ?? this.#open(path, share);
     entry.usedAt = ++this.#uses;
-    this.#size -= table.entries.size;
-    this.#size += table.entries.set(detached(owner), entry).size;
+    if (share !== table.share) {
+      entry.share = share;
+      table.isMixed = true;
+    }
+    const before = table.entries.size;
+    if (table.entries.set(detached(owner), entry).size > before) {
+      if (this.#isCrowded) this.#added.set(share, (this.#added.get(share) ?? 0) + 1);
+      this.#size++;
+    }
     table.durable ||= durable;
     this.expireAt(path, entry, entry.expiresAt);
   }
@@ -94,38 +93,57 @@ export class Tables {
         }
       }
     }
+    if (!this.#isCrowded) this.#added.clear();
   }
 
   /** Makes room for `count` new entries, or throws. */
   makeRoom(count: number, now: number, mark: number, durable: boolean): void {
     if (count === 0 || this.#size + count <= this.#maxKeys) return;
     this.sweep(now);
-    const excess = this.#size + count - this.#maxKeys;
-    if (excess <= 0) return;
-    const tables = [...this.#tables.values()].filter((table) => !table.durable);
-    const evictable = tables.reduce((sum, { entries }) => sum + entries.size, 0);
-    if (durable || this.#maxKeys - (this.#size - evictable) >= this.#maxKeys * LEAST_SHARE_FOR_LIMITS) {
-      this.#evict(tables, evictable, Math.max(excess, Math.floor(evictable * EVICTED_SHARE)), mark);
-    }
-    if (this.#size + count <= this.#maxKeys) return;
+    const excess = (): number => this.#size + count - this.#maxKeys;
+    if (excess() > 0) this.#forget(excess, now, mark, durable);
+    if (excess() <= 0) return;
     throw new TallygateError(
       'STORE_FULL',
       `the memory store holds ${this.#maxKeys} keys that it may not drop: raise maxKeys, reset old counters or use Redis`,
     );
   }
 
-  #evict(tables: readonly Table[], size: number, count: number, mark: number): void {
-    const stride = Math.ceil(size / SAMPLES);
-    const samples: number[] = [];
-    let index = 0;
-    for (const { entries } of tables) {
-      for (const { usedAt } of entries.values()) if (index++ % stride === 0) samples.push(usedAt);
+  #forget(excess: () => number, now: number, mark: number, forCounter: boolean): void {
+    const tables = [...this.#tables.values()];
+    const counters = tables.filter(({ durable }) => durable);
+    const others = tables.filter(({ durable }) => !durable);
+    const mostAdded = [...this.#added.values()].reduce((most, added) => Math.max(most, added), 0);
+    // A counter that fills the store has nothing of its own to give up, and may not take a limit's.
+    const isRefused = forCounter
+      ? counters.some(({ share }) => this.#added.get(share) === mostAdded)
+      : counters.reduce((sum, { entries }) => sum + entries.size, 0) > this.#maxKeys * MOST_FOR_COUNTERS;
+    if (isRefused) return;
+    for (const pool of poolsOf(others, this.#added)) {
+      while (excess() > 0) {
+        const forgotten = evict(pool, Math.max(excess(), pool.batch), now, mark);
+        if (forgotten === 0) break;
+        this.#size -= forgotten;
+        this.#onEvict();
+      }
     }
-    const stalest = Math.min(mark, samples.sort((a, b) => a - b)[Math.ceil(count / stride) - 1] ?? mark);
-    const before = this.#size;
-    for (const { entries } of tables) {
-      for (const [owner, { usedAt }] of entries) if (usedAt <= stalest && entries.delete(owner)) this.#size--;
-    }
-    if (this.#size < before) this.#onEvict();
+  }
+
+  get #isCrowded(): boolean {
+    return this.#size >= this.#maxKeys * CROWDED;
+  }
+
+  #open(path: string, share: string): ExpiringTable {
+    const table: ExpiringTable = {
+      entries: new Map(),
+      share,
+      isMixed: false,
+      durable: false,
+      earliestExpiry: Infinity,
+      latestExpiry: 0,
+      cursor: undefined,
+    };
+    this.#tables.set(path, table);
+    return table;
   }
 }
