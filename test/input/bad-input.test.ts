@@ -86,7 +86,7 @@ const BAD_LIMITS = {
     ['key (a list of 0)', { key: [] }, 'a list of these'],
     ['key undefined', { key: ['acme', undefined] }, 'a list of these'],
     ['key (a list of 1)', { key: nested(9) }, 'a list of these'],
-    [`key "${'k'.repeat(60)}…"`, { key: 'k'.repeat(16_385) }, 'within 16 KiB'],
+    ['key "kkkkkk*kkkkkk"', { key: 'k'.repeat(16_385) }, 'within 16 KiB'],
     ['key "k"', { key: Array(1e6).fill('k') }, 'within 16 KiB'],
     ['partition ""', { partition: '' }, 'give a non-empty string'],
   ],

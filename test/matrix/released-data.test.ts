@@ -1,6 +1,7 @@
 /** Each release is built from the history, stores its data and stops. The present code must then open all of it. */
 import { createLimiter } from 'tallygate';
-import { describeKeyspaces, FIRST_RELEASE, LAST_RELEASE, useRelease } from '../support/release';
+import { describeKeyspaces } from '../support/keyspaces';
+import { FIRST_RELEASE, LAST_RELEASE, useRelease } from '../support/release';
 import { inTurn, linesOf, standing } from '../support/stores';
 
 const MINUTE = 60_000;

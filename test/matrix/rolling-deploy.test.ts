@@ -1,8 +1,9 @@
 /** During a deploy, the last release and the present code share one keyspace. Neither may fail or miscount. */
 import fc from 'fast-check';
 import { createLimiter } from 'tallygate';
+import { describeKeyspaces } from '../support/keyspaces';
 import { seeded } from '../support/property';
-import { buildCommit, describeKeyspaces, LAST_RELEASE, useRelease } from '../support/release';
+import { buildCommit, LAST_RELEASE, useRelease } from '../support/release';
 import { admitted, inTurn, linesOf, standing, times } from '../support/stores';
 import { deploys, runDeploy, VERSIONS } from './deploy-ledger';
 

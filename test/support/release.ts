@@ -2,8 +2,6 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import { mkdtempSync, rmSync, symlinkSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { useCluster } from './cluster-rig';
-import { createClock, useRedis } from './stores';
 
 export const FIRST_RELEASE = '8afdd46';
 /** The one that shares a Redis with the present code during a deploy. */
@@ -38,38 +36,4 @@ export function useRelease(commit) {
   }, 120_000);
   afterAll(() => rmSync(release.folder, { recursive: true, force: true }));
   return release;
-}
-
-let keyspaces = 0;
-
-/**
- * Runs `suite` on one Redis, and on a Cluster for each value of `partitions`. It gets a function that makes an empty
- * keyspace with a clock, whose `open` takes any version's `createLimiter`.
- */
-export function describeKeyspaces(partitionings, suite) {
-  const run = (connect, options) => {
-    const opened = [];
-    afterEach(() => Promise.all(opened.splice(0).map((limiter) => limiter.close())));
-    suite(async () => {
-      const shared = { redis: await connect(), prefix: `t${keyspaces++}`, clock: createClock(), ...options };
-      const open = async (create) => {
-        const limiter = create({ ...shared, timeout: '10s' });
-        // Releases warn of what these tests do on purpose, such as a transfer across slots.
-        opened.push(limiter.on('warning', () => undefined));
-        await limiter.ready();
-        return limiter;
-      };
-      return { clock: shared.clock, open };
-    });
-  };
-  describe('on one Redis', () => {
-    const redis = useRedis();
-    run(() => redis.server.admin, {});
-  });
-  describe('on a Cluster', () => {
-    const rig = useCluster();
-    describe.each(partitionings)('with partitions: %s', (partitions) =>
-      run(() => rig.clusterClient('redis 6'), partitions && { partitions }),
-    );
-  });
 }

@@ -1,4 +1,5 @@
 import { types } from 'node:util';
+import { discreet, redact } from './privacy.js';
 
 /** What went wrong. docs/errors.md says what to do about each code. */
 export type ErrorCode =
@@ -33,7 +34,7 @@ export class TallygateError extends Error {
   readonly code: ErrorCode;
 
   constructor(code: ErrorCode, message: string, options?: { cause?: unknown }) {
-    super(message, options);
+    super(redact(message), options);
     this.code = code;
     Object.defineProperty(this, BRAND, { value: true });
   }
@@ -99,7 +100,11 @@ export function quote(text: string): string {
 /** Shows a value in a message. Objects and Redis URLs are never opened, since they may hold credentials. */
 export function show(value: unknown): string {
   if (typeof value === 'string' && /^\s*(redis|valkey)s?:\/\//i.test(value)) return '(a Redis URL)';
-  if (typeof value === 'string') return quote(value.length > 60 ? `${value.slice(0, 60)}…` : value);
+  if (typeof value === 'string') {
+    // Once it is cut, a password could not be told from other text.
+    const text = redact(value.slice(0, 2000));
+    return quote(text.length > 60 ? `${text.slice(0, 60)}…` : text);
+  }
   // Writing out a million digits takes seconds.
   if (typeof value === 'bigint' && BigInt.asIntN(200, value) !== value) return '(a very large bigint)';
   if (typeof value === 'function') return '(a function)';
@@ -109,6 +114,9 @@ export function show(value: unknown): string {
   return typeof value === 'object' && value !== null ? '(an object)' : String(value);
 }
 
+/** Longer text in the place of an amount is more likely a key. */
+const LONGEST_AMOUNT: number = 21;
+
 /** The error for bad input: the field, what it was given, and `fix`, which continues the sentence. */
 export function invalid(
   field: string,
@@ -116,7 +124,9 @@ export function invalid(
   fix: string,
   code: ErrorCode = 'INVALID_OPTION',
 ): TallygateError {
-  return new TallygateError(code, `${field} ${show(value)} ${fix}`);
+  const isMisplaced = code === 'INVALID_AMOUNT' && typeof value === 'string' && value.length > LONGEST_AMOUNT;
+  const mayBePrivate = isMisplaced || code === 'INVALID_KEY' || code === 'INVALID_RESERVATION';
+  return new TallygateError(code, `${field} ${show(mayBePrivate ? discreet(value) : value)} ${fix}`);
 }
 
 /** Anything can be thrown, even a value that `String` fails on. */

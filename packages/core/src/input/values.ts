@@ -1,5 +1,6 @@
 import { type ErrorCode, invalid, show, TallygateError } from '../base/errors.js';
 import { isPending } from '../base/eventually.js';
+import { discreet } from '../base/privacy.js';
 
 /** A whole number, or its digits as they come from the environment or a database driver. */
 export type Amount = number | bigint | string;
@@ -92,7 +93,7 @@ const OTHER_NAMES: ReadonlyMap<string, readonly string[]> = new Map(
 /** Throws unless `options` is an object with no field outside `known`. */
 export function checkFields(what: string, options: unknown, known: ReadonlySet<string>): void {
   if (typeof options !== 'object' || options === null || Array.isArray(options)) {
-    throw invalid(what, options, `is not valid: give an object with fields from ${[...known].join(', ')}`);
+    throw invalid(what, discreet(options), `is not valid: give an object with fields from ${[...known].join(', ')}`);
   }
   // A promise has no fields, so it would pass for the defaults.
   if (isPending(options)) throw invalid(what, options, 'is not valid: await it first');

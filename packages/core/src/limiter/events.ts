@@ -1,6 +1,7 @@
 import { Cache } from '../base/cache.js';
 import { invalid, messageOf, quote, type TallygateError, type Warning } from '../base/errors.js';
 import { isPending } from '../base/eventually.js';
+import { redact } from '../base/privacy.js';
 import type { Key } from '../input/key.js';
 import { oneOf } from '../input/values.js';
 import type { Decision } from '../jobs/decision.js';
@@ -105,9 +106,10 @@ export class Events {
     }
   }
 
-  warn(warning: Warning, source?: EventName): void {
+  warn({ code, message }: Warning, source?: EventName): void {
+    const warning = { code, message: redact(message) };
     if (this.listeners.warning.length > 0 && source !== 'warning') this.emit('warning', warning);
-    else process.emitWarning(warning.message, { type: 'TallygateWarning', code: warning.code });
+    else process.emitWarning(warning.message, { type: 'TallygateWarning', code });
   }
 
   warnOnce(warning: Warning, source?: EventName): void {
