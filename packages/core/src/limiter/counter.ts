@@ -9,7 +9,7 @@ import {
   parseBounds,
   parseCounter,
 } from '../definitions/counter.js';
-import { digest, encodeKey, type Key } from '../input/key.js';
+import { encodeKey, type Key } from '../input/key.js';
 import { type Amount, checkFields, flag, MAX, wholeNumber } from '../input/values.js';
 import type { SpendJob, Untimed } from '../jobs/job.js';
 import { createOperation, type Operation, parseCost } from '../jobs/operation.js';
@@ -26,7 +26,7 @@ import type {
 import type { Engine } from './engine.js';
 import type { CounterEvent } from './events.js';
 import { mismatch, recordFor } from './idempotency.js';
-import { termsOf } from './reservation.js';
+import { newTicket } from './reservation.js';
 
 export const COUNTER_LIMIT_FIELDS: ReadonlySet<string> = new Set<keyof CounterLimit>(['counter', 'key', 'cost']);
 const ADD_FIELDS: ReadonlySet<string> = new Set(['policy', 'lower', 'upper', 'idempotencyKey', 'label']);
@@ -118,7 +118,7 @@ export function createCounter(engine: Engine, options: CounterOptions): Counter 
       operations,
       now: undefined,
       record,
-      ticket: record && digest(termsOf([], undefined, undefined)),
+      ticket: record && newTicket(engine.stores.runtime),
       label: parseLabel(options?.label),
     };
   }

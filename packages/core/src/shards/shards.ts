@@ -78,7 +78,7 @@ export class Shards {
       for (const operation of job.operations) this.#views.delete(valueIdOf(operation));
     };
     drop();
-    return applySharded(this.#store, job).finally(drop);
+    return applySharded(this.#store, this.#runtime, job).finally(drop);
   }
 
   async #readAndSell(sale: Sale, number: number): Promise<Outcome> {
@@ -95,7 +95,7 @@ export class Shards {
     if (index !== undefined) return this.#sellFrom(index, sale, job);
     // No one shard has the cost: it is refused, or drawn from several behind the view's back.
     const parts = job.operations.map((each) => ({ whole: each, shards: each === whole ? shards : undefined }));
-    const outcome = await spend(this.#store, job, 0, parts);
+    const outcome = await spend(this.#store, this.#runtime, job, 0, parts);
     if (outcome.status === 'ok') view.distrust();
     return outcome;
   }

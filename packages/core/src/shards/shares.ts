@@ -1,5 +1,6 @@
 /** Each shard is a counter of its own with a share of the upper bound, so no race can cross the whole bound. */
 
+import type { Runtime } from '../base/runtime.js';
 import { shardTag } from '../format/keys.js';
 import { MAX } from '../input/values.js';
 import type { Job, Store } from '../jobs/job.js';
@@ -46,9 +47,9 @@ function withoutExcess(shards: readonly Tally[]): Tally[] {
 }
 
 /** Takes from as few shards as will do, and adds evenly, starting anywhere so that the load spreads. */
-export function allocate(read: readonly Tally[], cost: number): Operation[] {
+export function allocate(read: readonly Tally[], cost: number, runtime: Runtime): Operation[] {
   const shards = cost < 0 ? withoutExcess(read) : read;
-  const first = Math.floor(Math.random() * shards.length);
+  const first = Math.floor(runtime.random() * shards.length);
   const open = [...shards.slice(first), ...shards.slice(0, first)]
     .map((tally) => ({ operation: tally.operation, room: algorithmOf(tally).room(tally) }))
     .filter(({ room }) => room > 0);

@@ -1,7 +1,7 @@
 /** Serves any job with sharded counters in it. It reads the shards to see where there is room; a lost race reads again. */
 
-import { setTimeout as sleep } from 'node:timers/promises';
 import { TallygateError } from '../base/errors.js';
+import { type Runtime, sleep } from '../base/runtime.js';
 import type { Job, Store } from '../jobs/job.js';
 import type { Operation } from '../jobs/operation.js';
 import type { Outcome } from '../jobs/outcome.js';
@@ -36,9 +36,10 @@ function tallyOf({ whole, shards }: Part, { status, tallies }: Outcome): Tally {
 }
 
 /** Additions that race for the last room would each keep taking a part of it, so they step back for different times. */
-async function stepBack({ operations, deadline = Infinity }: Job, tries: number): Promise<void> {
-  if (operations.some(({ cost }) => cost < 0)) await sleep(Math.random() * Math.min(2 ** tries, LONGEST_STEP_BACK_MS));
-  if (performance.now() < deadline) return;
+async function stepBack(runtime: Runtime, { operations, deadline = Infinity }: Job, tries: number): Promise<void> {
+  if (operations.some(({ cost }) => cost < 0))
+    await sleep(runtime, runtime.random() * Math.min(2 ** tries, LONGEST_STEP_BACK_MS));
+  if (runtime.now() < deadline) return;
   throw new TallygateError('STORE_UNAVAILABLE', 'other calls kept winning the race for the shards until the timeout');
 }
 
@@ -46,8 +47,15 @@ async function stepBack({ operations, deadline = Infinity }: Job, tries: number)
  * Serves `charge`, `refuse`, `peek` and `clamp`. The store applies the chosen shards all together or not at all. `known`
  * stands for the first read, and must be no older than the job.
  */
-export async function spend(store: Store, job: Job, tries: number = 0, known?: readonly Part[]): Promise<Outcome> {
-  const again = async (): Promise<Outcome> => stepBack(job, tries).then(() => spend(store, job, tries + 1));
+export async function spend(
+  store: Store,
+  runtime: Runtime,
+  job: Job,
+  tries: number = 0,
+  known?: readonly Part[],
+): Promise<Outcome> {
+  const again = async (): Promise<Outcome> =>
+    stepBack(runtime, job, tries).then(() => spend(store, runtime, job, tries + 1));
   const parts = known ?? (await read(store, job));
   const totals = parts.map(({ whole, shards }) => shards && sum(whole, shards));
   const short =
@@ -59,7 +67,7 @@ export async function spend(store: Store, job: Job, tries: number = 0, known?: r
     if (!shards || !total) return whole;
     if (short || job.verb === 'peek') return [];
     const cost = Math.sign(whole.cost) * Math.max(0, Math.min(Math.abs(whole.cost), algorithmOf(total).room(total)));
-    const chosen = allocate(shards, cost);
+    const chosen = allocate(shards, cost, runtime);
     unplaced += Math.abs(chosen.reduce((left, each) => left - each.cost, cost));
     return chosen;
   });
@@ -88,18 +96,18 @@ export async function spend(store: Store, job: Job, tries: number = 0, known?: r
 }
 
 /** A restock may have filled the shard that was charged, so the amount goes wherever there is room, then past `upper`. */
-async function giveBack(store: Store, { now, deadline }: Job, whole: Operation): Promise<void> {
+async function giveBack(store: Store, runtime: Runtime, { now, deadline }: Job, whole: Operation): Promise<void> {
   const add = (amount: number, limit: number): Promise<Outcome> =>
-    spend(store, { verb: 'clamp', operations: [{ ...whole, cost: 0 - amount, limit }], now, deadline });
+    spend(store, runtime, { verb: 'clamp', operations: [{ ...whole, cost: 0 - amount, limit }], now, deadline });
   const { status, tallies } = await add(whole.cost, whole.limit);
   const rest = whole.cost + (tallies[0] as Tally).applied;
   if (status === 'ok' && rest > 0) await add(rest, Infinity);
 }
 
-async function refund(store: Store, job: Job): Promise<Outcome> {
+async function refund(store: Store, runtime: Runtime, job: Job): Promise<Outcome> {
   await Promise.all([
     store.apply({ ...job, operations: job.operations.filter((operation) => !isSharded(operation)) }),
-    ...job.operations.filter(isSharded).map((whole) => giveBack(store, job, whole)),
+    ...job.operations.filter(isSharded).map((whole) => giveBack(store, runtime, job, whole)),
   ]);
   return { status: 'ok', tallies: [] };
 }
@@ -114,9 +122,9 @@ async function put(store: Store, job: Job, whole: Operation): Promise<Outcome> {
   return { status, tallies: [sum(whole, status === 'ok' ? tallies : await readShards(store, whole, job))] };
 }
 
-export async function applySharded(store: Store, job: Job): Promise<Outcome> {
+export async function applySharded(store: Store, runtime: Runtime, job: Job): Promise<Outcome> {
   const whole = job.operations[0] as Operation;
   if (job.verb === 'reset') return store.apply({ ...job, operations: shardsOf(whole) });
   if (job.verb === 'set' || job.verb === 'create') return put(store, job, whole);
-  return job.verb === 'refund' ? refund(store, job) : spend(store, job);
+  return job.verb === 'refund' ? refund(store, runtime, job) : spend(store, runtime, job);
 }
