@@ -1,0 +1,3 @@
+import { seedsFrom, testStorms } from './suites';
+
+testStorms(seedsFrom(1, 40));
