@@ -19,6 +19,7 @@ export {
 } from './base/errors.js';
 export { after, type Eventually, isPending, mapAll } from './base/eventually.js';
 export { fnv1a } from './base/hash.js';
+export { abbreviate, discreet, redact } from './base/privacy.js';
 export { type Runtime, sleep, type Timer } from './base/runtime.js';
 export { parseLabel } from './definitions/books.js';
 export type { CounterBounds, CounterOptions } from './definitions/counter.js';

@@ -1,4 +1,5 @@
 import { invalid } from '../base/errors.js';
+import { discreet } from '../base/privacy.js';
 import { parseLabel } from '../definitions/books.js';
 import {
   type Bounds,
@@ -144,7 +145,7 @@ export function createCounter(engine: Engine, options: CounterOptions): Counter 
 
     async read(keys) {
       if (!Array.isArray(keys) || keys.length > MAX_READ)
-        throw invalid('keys', keys, `is not valid: give a list of up to ${MAX_READ} keys`);
+        throw invalid('keys', discreet(keys), `is not valid: give a list of up to ${MAX_READ} keys`);
       const readingOf = ({ tallies }: Outcome): CounterReading => {
         const { value, held = 0, found } = tallies[0] as Tally;
         return { value, held, exists: found };

@@ -1,5 +1,6 @@
 /** Reads the text that a reply carries beside its numbers. */
 import {
+  abbreviate,
   bucketPath,
   clash,
   type Job,
@@ -28,6 +29,9 @@ interface StoredPage {
   more: boolean;
 }
 
+/** A value that is only numbers and their names. Any other may be another program's, and private. */
+const NUMBERS: RegExp = /^-?[\d.]+( \w+=[\d.-]*)*$/;
+
 export function errorOf({ operations }: Job, note: unknown): TallygateError {
   const { key, text, lost } = note as Fault;
   if (lost) {
@@ -38,7 +42,7 @@ export function errorOf({ operations }: Job, note: unknown): TallygateError {
     ({ policy }) => policy.algorithm.keys.window === 'each' && key?.includes(bucketPath(policy.path, '')),
   );
   if (windowed && /^-[1-9]\d*( |$)/.test(text ?? '')) return clash(windowed.policy.name);
-  if (key) return corrupt(quote(key), text);
+  if (key) return corrupt(quote(key), text && (NUMBERS.test(text) ? text : abbreviate(text)));
   if (!text?.includes('WRONGTYPE')) return unavailable('Redis refused part of the call', text);
   return corrupt(
     `a key beside the value of ${operations.map(({ policy }) => quote(policy.name)).join(' or ')}`,
