@@ -12,15 +12,50 @@ async function start(options = {}) {
   return { server, limiter: await rig.ready(server.url, { timeout: 300, ...options }) };
 }
 
-test.each([
-  ['deny', { allowed: false, degraded: true, reason: 'store-error' }],
-  ['allow', { allowed: true, degraded: true }],
-])('an outage ends every wait as onStoreError %s says', async (onStoreError, decision) => {
-  const { server, limiter } = await start({ onStoreError });
+test('with onStoreError allow, an outage ends every wait', async () => {
+  const { server, limiter } = await start({ onStoreError: 'allow' });
   await limiter.consume(slots);
   const waiting = times(50, () => limiter.consume(slots, { maxWait: Infinity }));
   server.signal('SIGSTOP');
-  expect(await within(3000, waiting)).toMatchObject(Array(50).fill(decision));
+  expect(await within(3000, waiting)).toMatchObject(Array(50).fill({ allowed: true, degraded: true }));
+});
+
+test('a waiter outlasts an outage, and is refused for it only when its own time is up', async () => {
+  const { server, limiter } = await start({ timeout: 100 });
+  const ample = { name: 'ample', limit: 100, key: 'ann', ...LONG };
+  server.signal('SIGSTOP');
+  const patient = times(50, () => limiter.consume(ample, { maxWait: '20s' }));
+  const startedAt = performance.now();
+  const hasty = await within(3000, limiter.consume(ample, { maxWait: 500 }));
+  expect(hasty).toMatchObject({ allowed: false, degraded: true, reason: 'store-error', retryAfterMs: 1000 });
+  expect(performance.now() - startedAt).toBeGreaterThanOrEqual(500);
+  server.signal('SIGCONT');
+  expect(await patient).toMatchObject(Array(50).fill({ allowed: true, degraded: false }));
+});
+
+test('60 jobs that wait while Redis restarts all run, once and in order', async () => {
+  const { server, limiter } = await start();
+  const ran = [];
+  const rate = { name: 'vendor', limit: 20, window: 200, key: 'all' };
+  const jobs = times(60, (job) => limiter.run(rate, () => ran.push(job)));
+  await eventually(() => expect(ran).not.toEqual([]));
+  await server.kill();
+  await eventually(() => expect(limiter.errors.length).toBeGreaterThan(2));
+  expect(ran.length).toBeLessThan(60);
+  await server.boot();
+  await jobs;
+  expect(ran).toEqual([...Array(60).keys()]);
+});
+
+test('stock cannot be guessed at, so its waiter outlasts an outage under onStoreError allow too', async () => {
+  const { server, limiter } = await start({ onStoreError: 'allow', timeout: 100 });
+  const counter = limiter.counter({ name: 'stock' });
+  await eventually(() => counter.set('sku', 5));
+  server.signal('SIGSTOP');
+  const waiting = limiter.consume({ counter, key: 'sku' }, { maxWait: '20s' });
+  expect(await isOpen(waiting, 400)).toBe(true);
+  server.signal('SIGCONT');
+  expect(await waiting).toMatchObject({ allowed: true, degraded: false });
 });
 
 test('with onStoreError memory, waiters take turns in this process', async () => {

@@ -26,6 +26,7 @@ const LIBRARIES = {
         return { count: part('_count'), sum: part('_sum'), edges: all.map(({ labels }) => labels.le) };
       },
       gauge: async (name) => (await values(name))[0].value,
+      gauges: async (name) => (await values(name)).map(({ labels, value }) => [labels, value]),
       dump: () => registry.metrics(),
     };
   },
@@ -42,6 +43,7 @@ const LIBRARIES = {
         return { count: value.count, sum: value.sum, edges: value.buckets.boundaries };
       },
       gauge: async (name) => (await points(name))[0].value,
+      gauges: async (name) => (await points(name)).map(({ attributes, value }) => [attributes, value]),
       dump: async () => JSON.stringify(await all()),
     };
   },
@@ -189,6 +191,24 @@ describe.each(Object.keys(LIBRARIES))('collectMetrics for %s', (name) => {
     await limiter.consume(daily);
     expect(await counts('waits')).toEqual({ 'api allowed': 1, 'api refused': 1 });
     expect((await histogram('tallygate.wait.duration', '_seconds')).count).toBe(2);
+  });
+
+  test('shows the backlog, with the jobs from before it was called, until it is stopped', async () => {
+    const { limiter, collect, gauges, stop } = setUp();
+    const slots = { name: 'slots', limit: 1, algorithm: 'concurrency', hold: '1h', key: 'ann' };
+    const backlog = async () =>
+      Object.fromEntries((await gauges('tallygate.backlog')).map(([{ limit, state }, n]) => [`${limit} ${state}`, n]));
+    const finishers = [];
+    const jobs = times(3, () => limiter.run(slots, () => new Promise((resolve) => finishers.push(resolve))));
+    await eventually(async () => expect(await backlog()).toEqual({ 'slots waiting': 2, 'slots running': 1 }));
+    stop();
+    stop();
+    expect(await backlog()).toEqual({ 'slots waiting': 0, 'slots running': 0 });
+    collect(limiter);
+    expect(await backlog()).toEqual({ 'slots waiting': 2, 'slots running': 1 });
+    for (const job of [0, 1, 2]) await eventually(() => finishers[job]());
+    await jobs;
+    expect(await backlog()).toEqual({ 'slots waiting': 0, 'slots running': 0 });
   });
 
   test('follows a step that waits for Redis, and counts it once it is given up', async () => {

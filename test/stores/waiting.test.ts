@@ -188,15 +188,6 @@ describeStores('waiting', (make) => {
     expect(await stuck).toBe('LIMITER_CLOSED');
   });
 
-  test('past 10,000 in a queue, a call is refused at once', async () => {
-    const { limiter } = make();
-    await limiter.consume(slots);
-    const calls = Array.from({ length: 10_000 }, () => limiter.consume(slots, FOREVER).catch(({ code }) => code));
-    expect((await limiter.consume(slots, FOREVER)).reason).toBe('exhausted');
-    await limiter.close();
-    expect(new Set(await Promise.all(calls))).toEqual(new Set(['LIMITER_CLOSED']));
-  });
-
   test('an abort rejects with its reason and charges nothing: before, while asking and while waiting', async () => {
     const { limiter } = make();
     const reason = new Error('gone');
@@ -311,6 +302,7 @@ describeStores('run', (make) => {
     [{ maxWait: -1 }, /^maxWait -1 is not a duration/],
     [{ maxWait: '30d' }, /from 1ms to 24d/],
     [{ signal: new AbortController() }, /give an AbortSignal, such as controller.signal/],
+    [{ priority: 'high' }, /^priority "high" is not valid: give a whole number/],
     [{ timeout: '1s' }, /"timeout" is not an option of run/],
   ])('refuses the options %j', async (options, message) => {
     await expect(make().limiter.run(daily, () => 1, options)).rejects.toThrow(message);

@@ -170,4 +170,5 @@ export {
 export type { Payer } from './overrides/payer.js';
 export { overridden } from './overrides/rules.js';
 export { readOverrides } from './overrides/table.js';
+export type { BacklogEntry } from './waiting/backlog.js';
 export { parseMaxWait, type WaitEvent, type WaitOptions } from './waiting/wait.js';

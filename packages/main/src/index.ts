@@ -3,6 +3,7 @@ export {
   type Amendment,
   type AmendResult,
   type Amount,
+  type BacklogEntry,
   type CallEvent,
   type CancelResult,
   type ChargeOptions,

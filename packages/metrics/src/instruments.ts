@@ -20,7 +20,7 @@ export interface HistogramSpec {
 export interface Backend {
   counter(spec: CounterSpec): (amount: number, labels: Labels) => void;
   /** A figure that goes up and down. It is moved and never set, so that limiters add up. */
-  gauge(spec: Omit<CounterSpec, 'labels'>): (change: number) => void;
+  gauge(spec: CounterSpec): (change: number, labels: Labels) => void;
   histogram(spec: HistogramSpec): (value: number) => void;
 }
 
@@ -99,15 +99,22 @@ export const WAIT_DURATION: HistogramSpec = {
   buckets: [0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300],
 };
 
+export const BACKLOG: CounterSpec = {
+  name: 'tallygate.backlog',
+  help: 'Calls that are waiting for room, and jobs of run that are under way, counted once for each name in them.',
+  labels: ['limit', 'state'],
+};
+
 export const SHED_REQUESTS: CounterSpec = {
   name: 'tallygate.shed_requests',
   help: 'Requests that were given up, since Redis could not have answered them in time.',
   labels: ['cause'],
 };
 
-export const UNFINISHED_STEPS: Omit<CounterSpec, 'labels'> = {
+export const UNFINISHED_STEPS: CounterSpec = {
   name: 'tallygate.unfinished_steps',
   help: 'Steps that complete or take back a decision, and that Redis has not yet acknowledged.',
+  labels: [],
 };
 
 export const ABANDONED_STEPS: CounterSpec = {

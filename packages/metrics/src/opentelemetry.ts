@@ -31,7 +31,7 @@ export function collectMetrics(limiter: Limiter, options: MetricsOptions = {}): 
     },
     gauge({ name, help }) {
       const gauge = meter.createUpDownCounter(name, { description: help });
-      return (change) => gauge.add(change);
+      return (change, labels) => gauge.add(change, labels);
     },
     histogram({ name, help, unit, buckets }) {
       const advice = { explicitBucketBoundaries: [...buckets] };

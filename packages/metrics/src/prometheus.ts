@@ -32,10 +32,11 @@ export function collectMetrics(limiter: Limiter, options: MetricsOptions = {}): 
       const counter = known ?? new Counter({ name, help, labelNames, registers });
       return (amount, labels) => counter.inc(labels, amount);
     },
-    gauge({ name: dotted, help }) {
+    gauge({ name: dotted, help, labels: labelNames }) {
       const name = dotted.replaceAll('.', '_');
-      const gauge = (registry.getSingleMetric(name) as Gauge | undefined) ?? new Gauge({ name, help, registers });
-      return (change) => gauge.inc(change);
+      const gauge =
+        (registry.getSingleMetric(name) as Gauge | undefined) ?? new Gauge({ name, help, labelNames, registers });
+      return (change, labels) => gauge.inc(labels, change);
     },
     histogram({ name: dotted, help, unit, buckets }) {
       const name = dotted.replaceAll('.', '_') + (unit ? '_seconds' : '');

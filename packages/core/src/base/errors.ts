@@ -15,6 +15,7 @@ export type ErrorCode =
   | 'UNSUPPORTED_SERVER'
   | 'PARTITIONS_MISMATCH'
   | 'REFUSED'
+  | 'QUEUE_FULL'
   | 'LIMITER_CLOSED';
 
 const BRAND: unique symbol = Symbol.for('tallygate.error');

@@ -3,13 +3,15 @@ import { type Eventually, isPending } from '../base/eventually.js';
 import { checkDistinct, type Operation } from '../jobs/operation.js';
 import type { Outcome } from '../jobs/outcome.js';
 import { isBanned } from '../overrides/rules.js';
+import { Backlog } from '../waiting/backlog.js';
+import type { Wait } from '../waiting/wait.js';
 import { Charge } from './charge.js';
 import { Events } from './events.js';
 import { mismatch } from './idempotency.js';
 import type { OnStoreError, Settings } from './options.js';
 import { type Plan, planFor, type Request } from './plan.js';
 import { isOutage, type StoreOpeners, Stores } from './stores.js';
-import { Waiting } from './waiting.js';
+import { type Given, Waiting } from './waiting.js';
 
 /** Where a limiter keeps its engine. It is a registered symbol, so the ESM and CommonJS copies agree on it. */
 export const ENGINE: unique symbol = Symbol.for('tallygate.engine');
@@ -21,6 +23,7 @@ export class Engine {
   readonly settings: Settings;
   readonly events: Events = new Events();
   readonly stores: Stores;
+  readonly backlog: Backlog = new Backlog();
   #waiting: Waiting | undefined;
 
   constructor(settings: Settings, open: StoreOpeners) {
@@ -38,11 +41,28 @@ export class Engine {
     request: Request,
     given: (charge: Charge) => Result,
   ): Eventually<Result> {
+    if (request.wait) return this.waitFor(operations, request, request.wait, given, undefined);
     checkDistinct(operations);
     const pick = this.stores.insightsFor(operations) ? this.#noting(operations, request, given) : given;
-    if (!request.wait) return this.#attempt(operations, request, pick);
-    this.#waiting ??= new Waiting(this.stores, (...call) => this.#attempt(...call, itself));
-    return this.#waiting.decide(operations, request, request.wait).then(pick);
+    return this.#attempt(operations, request, pick);
+  }
+
+  /** `decideAs` for a call that may wait. With `wait` and `extra` apart, a million can share one `request` and `given`. */
+  waitFor<Extra, Result>(
+    operations: readonly Operation[],
+    request: Request,
+    wait: Wait,
+    given: Given<Extra, Result>,
+    extra: Extra,
+  ): Promise<Result> {
+    checkDistinct(operations);
+    this.#waiting ??= new Waiting({
+      stores: this.stores,
+      backlog: this.backlog,
+      attempt: (...call) => this.#attempt(...call, itself),
+      note: (charge, ...call) => this.#noting(...call, itself)(charge),
+    });
+    return this.#waiting.decide(operations, request, wait, given, extra);
   }
 
   /** Has `limiter.flush` wait for `work`. */
@@ -104,7 +124,7 @@ export class Engine {
   #conclude(plan: Plan, request: Request, outcome: Outcome, error?: TallygateError): Charge {
     if (outcome.status === 'mismatch') throw mismatch();
     const charge = new Charge(this.stores, plan, outcome, error);
-    if (this.events.listeners.decision.length > 0 && plan.verb !== 'peek' && !request.wait)
+    if (this.events.listeners.decision.length > 0 && plan.verb !== 'peek' && !request.isAttempt)
       this.events.emit('decision', charge.decision, charge.request);
     return charge;
   }

@@ -5,6 +5,7 @@ import type { Amount } from '../input/values.js';
 import type { AllowedDecision, Decision, RefusedDecision } from '../jobs/decision.js';
 import type { JournalLine } from '../jobs/outcome.js';
 import type { Override, OverrideOptions, OverrideTarget } from '../overrides/override.js';
+import type { BacklogEntry } from '../waiting/backlog.js';
 import type { WaitOptions } from '../waiting/wait.js';
 import type { Costs } from './costs.js';
 import type { ChargeOptions, Counter, CounterLimit } from './counter-types.js';
@@ -51,6 +52,12 @@ export interface Limiter {
     work: (decision: Decision) => Result | PromiseLike<Result>,
     options?: WaitOptions,
   ): Promise<Result>;
+  /**
+   * The calls of this process that are waiting, and the jobs of `run` that are under way, by name.
+   * @example
+   * const isBusy = limiter.backlog().some(({ name, waiting }) => name === 'vendor' && waiting > 1000);
+   */
+  backlog(): BacklogEntry[];
   /**
    * Replaces a reservation's estimates by the real costs, or confirms them. `'closed'`: it had ended or lapsed.
    * @example

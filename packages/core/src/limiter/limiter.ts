@@ -7,7 +7,7 @@ import { checkFields } from '../input/values.js';
 import type { Decision } from '../jobs/decision.js';
 import { checkLimitCount, type Operation, parseCost } from '../jobs/operation.js';
 import { parseOverride, parseTarget, scopesToClear, toOverride } from '../overrides/override.js';
-import { parseWait, type WaitOptions } from '../waiting/wait.js';
+import { parseWait, unlessIdle, type WaitOptions } from '../waiting/wait.js';
 import { adjust, unblock } from './adjustments.js';
 import type { Charge } from './charge.js';
 import { COUNTER_LIMIT_FIELDS, counterOperation, createCounter, definitionOf } from './counter.js';
@@ -16,11 +16,11 @@ import { ENGINE, type Engine } from './engine.js';
 import { journal, usage } from './history.js';
 import type { Limiter, Limits } from './limiter-types.js';
 import type { Request } from './plan.js';
-import { run } from './run.js';
+import { runnerOn } from './run.js';
 import { amend, cancel, settle } from './settlement.js';
 
-const DECISION_FIELDS: ReadonlySet<string> = new Set(['idempotencyKey', 'label', 'maxWait', 'signal']);
-const RUN_FIELDS: ReadonlySet<string> = new Set<keyof WaitOptions>(['maxWait', 'signal']);
+const DECISION_FIELDS: ReadonlySet<string> = new Set(['idempotencyKey', 'label', 'maxWait', 'signal', 'priority']);
+const RUN_FIELDS: ReadonlySet<string> = new Set<keyof WaitOptions>(['maxWait', 'signal', 'priority']);
 const CONSUME: Request = { mode: 'consume' };
 const RESERVE: Request = { mode: 'reserve' };
 const PEEK: Request = { mode: 'peek' };
@@ -36,6 +36,7 @@ export function engineOf(limiter: unknown): Engine {
 /** The public face of an engine. */
 export function limiterOn(engine: Engine): Limiter {
   const { stores, events } = engine;
+  const run = runnerOn(engine);
   const counterNames = new Cache<true>(1000);
 
   function parse(limit: Limit | CounterLimit): Operation {
@@ -63,7 +64,12 @@ export function limiterOn(engine: Engine): Limiter {
     try {
       if (more !== undefined) checkFields(request.mode, more, DECISION_FIELDS);
       const asked = more
-        ? { ...request, idempotencyKey: more.idempotencyKey, label: parseLabel(more.label), wait: parseWait(more, 0) }
+        ? {
+            ...request,
+            idempotencyKey: more.idempotencyKey,
+            label: parseLabel(more.label),
+            wait: unlessIdle(parseWait(more, 0)),
+          }
         : request;
       return Promise.resolve(engine.decideAs(parseAll(limits), asked, decisionOf)) as Promise<Result>;
     } catch (error) {
@@ -81,10 +87,16 @@ export function limiterOn(engine: Engine): Limiter {
     peek: (limits) => decide(limits, PEEK),
     reserve: (limits, more) => decide(limits, RESERVE, more),
 
-    async run(limits, work, options = {}) {
-      checkFields('run', options, RUN_FIELDS);
-      return run(engine, parseAll(limits), work, parseWait(options, Infinity));
+    run(limits, work, options = {}) {
+      try {
+        checkFields('run', options, RUN_FIELDS);
+        return run(parseAll(limits), work, parseWait(options, Infinity));
+      } catch (error) {
+        return Promise.reject(error);
+      }
     },
+
+    backlog: () => engine.backlog.list(),
 
     settle: (id, costs) => settle(stores, id, costs),
     cancel: (id) => cancel(stores, id),

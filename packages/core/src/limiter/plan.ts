@@ -16,6 +16,10 @@ export interface Request {
   /** The caller frees concurrency slots itself, so the reservation leaves them out. */
   readonly freesSlots?: boolean;
   readonly wait?: Wait;
+  /** One of a waiter's questions, which gives no event of its own. */
+  readonly isAttempt?: boolean;
+  /** It is a call of `run`. */
+  readonly runsWork?: boolean;
   /** It is not to be answered from the cached refusals. */
   readonly fresh?: boolean;
 }

@@ -1,16 +1,10 @@
-import { refusalOf } from '../algorithms/figures.js';
-import { SECOND } from '../input/duration.js';
+import { exceedsLimit, refusalOf } from '../algorithms/figures.js';
+import type { TallygateError } from '../base/errors.js';
 import { type Operation, valueIdOf } from '../jobs/operation.js';
-import { algorithmOf, refuses, type Tally } from '../jobs/tally.js';
-import type { Waiter } from './waiter.js';
-
-/** For what another process may free at any moment. It varies, so that no process is always just too late. */
-export function pollMs(): number {
-  return 80 + Math.random() * 20;
-}
-
-/** A refund or a reset in another process is rare, but should not go unseen for a whole window. */
-export const LONGEST_SLEEP_MS: number = SECOND;
+import type { Outcome } from '../jobs/outcome.js';
+import { refuses, type Tally } from '../jobs/tally.js';
+import { Refusal } from '../local/refusal.js';
+import type { Answer, Waiter } from './waiter.js';
 
 function waitOf(tallies: readonly Tally[]): number {
   return refusalOf(tallies).retryAfterMs ?? Infinity;
@@ -18,7 +12,7 @@ function waitOf(tallies: readonly Tally[]): number {
 
 /** A slot or a reservation may be given back long before it lapses. */
 function withHoldsFreed(tally: Tally): Tally {
-  return { ...tally, lapses: tally.lapses?.map((lapse) => ({ ...lapse, at: tally.now })) };
+  return tally.lapses ? { ...tally, lapses: tally.lapses.map((lapse) => ({ ...lapse, at: tally.now })) } : tally;
 }
 
 /** No algorithm admits more than it has spare, and then its limit for each window that begins. */
@@ -30,48 +24,53 @@ function leastTimeFor(cost: number, tally: Tally): number {
   return (Math.ceil(excess / limit) - 1) * lengthMs;
 }
 
-/** What the refusal of a queue's first waiter says about the wait. Its times are never too long, but may be too short. */
+/**
+ * What the refusal of a queue's first waiter says about the wait. Its times are never too long, but may be too short.
+ * A refusal for a store error says nothing, so it turns no one away before their time is up.
+ */
 export class Forecast {
   readonly refused: Waiter;
-  /** The limit that holds it up longest. */
-  readonly bottleneck: Operation;
-  /** When to ask again. */
-  readonly sleepMs: number;
-  /** The earliest that it can pass, by `performance.now()`. Infinity for never. */
+  readonly error: TallygateError | undefined;
+  /** The limit that holds it up longest. A store error has none. */
+  readonly bottleneck: Operation | undefined;
+  /** The earliest that it can pass, by the runtime's clock. Infinity for never. */
   readonly passesAt: number;
-  readonly #tallies: ReadonlyMap<string, Tally>;
-  readonly #madeAt: number = performance.now();
+  readonly #tallies: readonly Tally[];
+  readonly #madeAt: number;
 
-  constructor(refused: Waiter, tallies: readonly Tally[]) {
+  constructor(refused: Waiter, { tallies, error }: Answer, now: number) {
     const freed = tallies.map(withHoldsFreed);
-    const earliestMs = waitOf(freed);
     const [longest] = freed.filter(refuses).sort((a, b) => waitOf([b]) - waitOf([a]) || 0);
     this.refused = refused;
-    this.bottleneck = (longest ?? (tallies[0] as Tally)).operation;
-    // A timer may fire up to a millisecond early.
-    this.sleepMs = Math.min(waitOf(tallies) + 1, earliestMs > 0 ? earliestMs + 1 : pollMs(), LONGEST_SLEEP_MS);
-    this.passesAt = this.#madeAt + earliestMs;
-    this.#tallies = new Map(tallies.map((tally) => [valueIdOf(tally.operation), tally]));
+    this.error = error;
+    this.bottleneck = longest && refused.counterpartOf(longest.operation);
+    this.passesAt = now + waitOf(freed);
+    this.#tallies = tallies;
+    this.#madeAt = now;
+  }
+
+  /** The refusal, with its times counted down. */
+  refusalAt(now: number): Outcome {
+    return new Refusal(this.#tallies).after(now - this.#madeAt);
   }
 
   /** Whether it costs more than a limit ever allows, which is a refusal of another kind. */
   isTooLarge(waiter: Waiter): boolean {
-    for (const [id, operation] of waiter.operations) {
-      const refused = this.#tallies.get(id) as Tally;
-      const tally = refused.operation.isOverridden ? refused : { ...refused, operation };
-      if (!operation.policy.shadow && operation.cost > algorithmOf(tally).capacity(tally)) return true;
-    }
-    return false;
+    return this.#tallies.some((refused) => {
+      const operation = waiter.counterpartOf(refused.operation);
+      const ruled = refused.operation.isOverridden ? { ...refused.operation, cost: operation.cost } : operation;
+      return !operation.policy.shadow && exceedsLimit({ ...refused, operation: ruled });
+    });
   }
 
   /** Whether it cannot pass in time, behind waiters that cost `ahead` by value id. `isHeldUp`: by this refusal. */
-  isTooLate(waiter: Waiter, ahead: ReadonlyMap<string, number>, isHeldUp: boolean): boolean {
-    let passesAt = isHeldUp ? this.passesAt : 0;
-    for (const [id, { cost, limit }] of waiter.operations) {
-      const tally = this.#tallies.get(id) as Tally;
-      if (limit !== tally.operation.limit) continue;
-      passesAt = Math.max(passesAt, this.#madeAt + leastTimeFor((ahead.get(id) ?? 0) + cost, tally));
-    }
-    return passesAt === Infinity || passesAt > waiter.deadline;
+  isTooLate(waiter: Waiter, ahead: ReadonlyMap<string, number> | undefined, isHeldUp: boolean): boolean {
+    if (isHeldUp && (this.passesAt === Infinity || this.passesAt > waiter.deadline)) return true;
+    if (waiter.deadline === Infinity) return false;
+    return this.#tallies.some((tally) => {
+      const operation = waiter.counterpartOf(tally.operation);
+      const cost = (ahead?.get(valueIdOf(operation)) ?? 0) + operation.cost;
+      return operation.limit === tally.operation.limit && this.#madeAt + leastTimeFor(cost, tally) > waiter.deadline;
+    });
   }
 }

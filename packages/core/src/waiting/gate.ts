@@ -1,93 +1,83 @@
 import type { Operation } from '../jobs/operation.js';
-
-/** What a gate knows of a queue. */
-export interface Passenger {
-  /** That of its first waiter. */
-  readonly arrival: number;
-  /** What its first waiter would take from the stored value with this id. */
-  costOn(id: string): number;
-  pass(): void;
-}
+import type { Alarm } from './alarms.js';
+import { Heap, HeapItem } from './heap.js';
+import type { Queue } from './queue.js';
+import { needsAsMuch, type Waiter } from './waiter.js';
 
 /**
- * The queues that one stored value holds up, oldest first. Callers with limits of their own beside a shared one are in
- * different queues, and without a gate every slot that is freed would send them all to the store.
+ * The queues that one stored value holds up, in the order of their first waiters. Callers with limits of their own beside
+ * a shared one are in different queues, and without a gate every slot that is freed would send them all to the store.
  */
-export class Gate {
+export class Gate extends HeapItem {
   readonly id: string;
-  readonly operation: Operation;
-  /** The earliest that the first can pass, by `performance.now()`. */
+  /** What was last found not to fit. */
+  operation: Operation;
+  /** The earliest that it can, by the runtime's clock, or 0 if room may be made at any moment. */
   opensAt: number = 0;
-  readonly #parked: { readonly queue: Passenger; readonly arrival: number }[] = [];
-  /** Those that were let through, and have yet to say how it went. */
-  readonly #passing: Map<Passenger, number> = new Map();
-  readonly #onEmpty: () => void;
-  #timer: NodeJS.Timeout | undefined;
+  /** `Polls` keeps these three. It has an alarm for as long as it is shut. */
+  alarm: Alarm<Gate> | undefined;
+  rank: number = 0;
+  paid: number = 0;
+  readonly #parked: Heap<Queue> = new Heap();
+  /** How many queues were let through and have yet to say how it went, and the first waiter among them. */
+  #passing: number = 0;
+  #leader: Waiter | undefined;
 
-  constructor(id: string, operation: Operation, onEmpty: () => void) {
+  constructor(id: string, operation: Operation) {
+    super();
     this.id = id;
     this.operation = operation;
-    this.#onEmpty = onEmpty;
   }
 
-  hasOlderThan(arrival: number): boolean {
-    const [oldestPassing = Infinity] = this.#passing.values();
-    return Math.min(this.#parked[0]?.arrival ?? Infinity, oldestPassing) < arrival;
+  get first(): Queue | undefined {
+    return this.#parked.first;
   }
 
-  isFirst(queue: Passenger): boolean {
-    return this.#parked[0]?.queue === queue;
+  get awaitsAnswers(): boolean {
+    return this.#passing > 0;
   }
 
-  park(queue: Passenger): void {
-    const { arrival } = queue;
-    this.#passing.delete(queue);
-    this.#parked.splice(this.#parked.findLastIndex((each) => each.arrival < arrival) + 1, 0, { queue, arrival });
+  /** Whether the first may as well sleep on, since it needs no less than what did not fit. */
+  get holdsFirst(): boolean {
+    const wanted = this.first?.lead.counterpartOf(this.operation);
+    return this.alarm !== undefined && wanted !== undefined && needsAsMuch(wanted, this.operation);
   }
 
-  /** The next may need less than one that was first, so it does not sleep on. */
-  leave(queue: Passenger): void {
-    if (this.#passing.delete(queue)) return;
-    const place = this.#parked.findIndex((each) => each.queue === queue);
-    this.#parked.splice(place, 1);
-    if (place === 0) this.#stopSleeping();
+  precedes(other: Gate): boolean {
+    return this.rank < other.rank;
   }
 
-  sleep(ms: number, opensAt: number): void {
-    this.#stopSleeping();
-    this.opensAt = opensAt;
-    this.#timer = setTimeout(() => this.wake(), ms);
+  hasAheadOf(waiter: Waiter): boolean {
+    return this.#leader?.precedes(waiter) === true || this.first?.lead.precedes(waiter) === true;
   }
 
-  wake(): void {
-    this.#stopSleeping();
-    this.resume(0);
+  park(queue: Queue, lead: Waiter): void {
+    queue.state = 'parked';
+    queue.gate = this;
+    queue.lead = lead;
+    queue.order = lead.arrival;
+    this.#parked.add(queue);
   }
 
-  /** Unless it sleeps or an answer is due, lets the first through, and with it as many as fit in `room`. */
-  resume(room: number): void {
-    if (this.#passing.size > 0 || (this.#timer && this.#parked.length > 0)) return;
-    if (this.#parked.length === 0) {
-      this.#stopSleeping();
-      this.#onEmpty();
-      return;
-    }
+  /** Takes back a queue that is parked here, or was let through. */
+  release(queue: Queue): void {
+    queue.gate = undefined;
+    if (queue.state === 'parked') this.#parked.delete(queue);
+    else if (--this.#passing === 0) this.#leader = undefined;
+  }
+
+  /** Lets the first through, and with it up to `most` that fit in `room`. */
+  open(room: number, most: number): Queue[] {
+    const through: Queue[] = [];
     let left = room;
-    const stop = this.#parked.findIndex(({ queue }) => {
-      left -= queue.costOn(this.id);
-      return left < 0;
-    });
-    const through = this.#parked.splice(0, stop < 0 ? Infinity : Math.max(stop, 1));
-    for (const { queue, arrival } of through) this.#passing.set(queue, arrival);
-    // Not from here, where one that only moves on to another gate would call back for the next, and so on down the stack.
-    queueMicrotask(() => {
-      for (const { queue } of through) if (this.#passing.has(queue)) queue.pass();
-    });
-  }
-
-  #stopSleeping(): void {
-    clearTimeout(this.#timer);
-    this.#timer = undefined;
-    this.opensAt = 0;
+    this.#leader = this.first?.lead;
+    for (let queue = this.first; queue && through.length < most; queue = this.first) {
+      left -= queue.lead.counterpartOf(this.operation).cost;
+      if (left < 0 && through.length > 0) break;
+      this.#parked.delete(queue);
+      through.push(queue);
+    }
+    this.#passing = through.length;
+    return through;
   }
 }

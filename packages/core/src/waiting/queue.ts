@@ -1,154 +1,149 @@
-import { type Operation, valueIdOf } from '../jobs/operation.js';
-import { algorithmOf } from '../jobs/tally.js';
-import type { Changes } from '../local/changes.js';
-import { pollMs } from './forecast.js';
-import type { Gate, Passenger } from './gate.js';
-import type { Gates } from './gates.js';
-import { Line } from './line.js';
-import { PATIENCE_MS, type Turns } from './turns.js';
-import type { Answer, Waiter } from './waiter.js';
+import { valueIdOf } from '../jobs/operation.js';
+import type { Forecast } from './forecast.js';
+import type { Gate } from './gate.js';
+import { Heap, HeapItem } from './heap.js';
+import type { Waiter } from './waiter.js';
 
-/** What the queues of a limiter share. */
-export interface Shared {
-  readonly gates: Gates;
-  readonly turns: Turns;
-  readonly changes: Changes;
+/** A review keeps this many at most, and each refusal pays for that many, so a long queue makes no refusal slow. */
+const MOST_REVIEWED: number = 10_000;
+const REVIEWED_PER_REFUSAL: number = 64;
+
+/** Amounts by value id. */
+export type Amounts = Map<string, number>;
+
+/** `isTooLarge`: no refusal but its own would give the right reason. */
+export type TurnAway = (waiter: Waiter, isTooLarge: boolean) => void;
+
+function addCosts(totals: Amounts, { operations }: Waiter, sign: 1 | -1): Amounts {
+  for (const operation of operations) {
+    const id = valueIdOf(operation);
+    totals.set(id, (totals.get(id) ?? 0) + sign * operation.cost);
+  }
+  return totals;
 }
 
-/** The least room that the answers report, by value id. None in an outage, where all may as well ask at once. */
-function roomsIn(answers: readonly (Answer | undefined)[]): Map<string, number> {
-  const rooms = new Map<string, number>();
-  for (const tally of answers.flatMap((answer) => answer?.tallies ?? [])) {
-    const id = valueIdOf(tally.operation);
-    if (!tally.operation.policy.shadow)
-      rooms.set(id, Math.min(rooms.get(id) ?? Infinity, algorithmOf(tally).room(tally)));
-  }
-  return rooms;
+/** The same for calls on the same keys, in any order. With one key it is that value's id. */
+export function queueIdOf({ operations }: Waiter): string {
+  return operations.map(valueIdOf).sort().join(' ');
 }
 
-function enforcedOf({ operations }: Waiter): Operation[] {
-  return [...operations.values()].filter(({ policy }) => !policy.shadow);
-}
+/** The calls that wait on the same keys, by priority and then by age. Those that are asking are not in it. */
+export class Queue extends HeapItem {
+  readonly id: string;
+  /** `'parked'` at its gate, `'ready'` to ask once there is room for a question, or `'asking'`. */
+  state: 'parked' | 'ready' | 'asking' = 'ready';
+  /** Where it is parked, or was last let through. */
+  gate: Gate | undefined;
+  /** Its place among other queues: its first waiter when it took that place, and what decides between equals. */
+  lead: Waiter;
+  order: number;
+  /** From the last refusal, until the store is asked again. */
+  forecast: Forecast | undefined;
+  /** What the last round left, unless it met a refusal. A value that is not in it has room for all. */
+  rooms: Amounts | undefined;
+  servedAt: number;
+  readonly #waiters: Heap<Waiter> = new Heap();
+  #size: number = 0;
+  /** What they cost together. A queue that has only ever had one does without. */
+  #costs: Amounts | undefined;
+  #lowestPriority: number;
+  #reviewCredit: number = 0;
 
-/**
- * The calls that wait on the same keys. Only the first asks the store, but when an answer shows room for several, they
- * ask together: a limit with room to spare is not held to one call for each round trip.
- */
-export class Queue implements Passenger {
-  readonly #line: Line = new Line();
-  readonly #shared: Shared;
-  readonly #onEmpty: () => void;
-  #gate: Gate | undefined;
-  #isAsking: boolean = false;
-  /** From the last round, unless it met a refusal. */
-  #rooms: ReadonlyMap<string, number> | undefined;
-  #servedAt: number = performance.now();
-
-  constructor(shared: Shared, onEmpty: () => void) {
-    this.#shared = shared;
-    this.#onEmpty = onEmpty;
+  constructor(id: string, lead: Waiter, now: number) {
+    super();
+    this.id = id;
+    this.lead = lead;
+    this.order = lead.arrival;
+    this.servedAt = now;
+    this.#lowestPriority = lead.priority;
   }
 
-  get size(): number {
-    return this.#line.size;
+  get first(): Waiter | undefined {
+    return this.#waiters.first;
   }
 
-  get arrival(): number {
-    return this.#line.first?.arrival ?? Infinity;
+  precedes(other: Queue): boolean {
+    const lead = this.lead.priority - other.lead.priority;
+    return lead === 0 ? this.order < other.order : lead > 0;
   }
 
-  costOn(id: string): number {
-    return this.#line.first?.operations.get(id)?.cost ?? 0;
+  /** Adds a newcomer, unless the forecast shows that it cannot pass in time. */
+  join(waiter: Waiter, turnAway: TurnAway): void {
+    const { forecast, first } = this;
+    if (!forecast || !first) this.#reviewCredit++;
+    else {
+      const isHeldUp = first.precedes(waiter) || waiter.needsAsMuchAs(forecast.refused);
+      const ahead = waiter.priority <= this.#lowestPriority ? this.#costsWith(first) : undefined;
+      if (judge(waiter, forecast, ahead, isHeldUp, turnAway)) return;
+    }
+    this.add(waiter);
   }
 
   add(waiter: Waiter): void {
-    this.#line.add(waiter);
-    if (!this.#gate && !this.#isAsking) this.pass();
-    if (!this.#isAsking && !this.#line.forecast && waiter.deadline < (this.#gate?.opensAt ?? 0)) this.giveUp(waiter);
+    const costs = this.first ? this.#costsWith(this.first) : this.#costs;
+    if (costs) addCosts(costs, waiter, 1);
+    this.#waiters.add(waiter);
+    this.#size++;
+    this.#lowestPriority = Math.min(this.#lowestPriority, waiter.priority);
   }
 
-  /** Ends a call with a refusal, or with whatever answer is on its way. */
-  giveUp(waiter: Waiter): void {
-    waiter.isOverdue = true;
-    if (!waiter.isAsking) this.#without(waiter, () => this.#line.giveUp(waiter));
+  /** Says whether it was there. */
+  delete(waiter: Waiter): boolean {
+    if (!this.#waiters.delete(waiter)) return false;
+    this.#size--;
+    if (this.#costs) addCosts(this.#costs, waiter, -1);
+    return true;
   }
 
-  remove(waiter: Waiter): void {
-    this.#without(waiter, () => this.#line.remove(waiter));
-  }
-
-  pass(): void {
-    const first = this.#line.first;
-    const ahead = first && this.#shared.gates.ahead(enforcedOf(first), first.arrival, this.#gate);
-    if (ahead || !first) this.#moveTo(ahead);
-    else this.#ask(first);
-  }
-
-  #without(waiter: Waiter, remove: () => void): void {
-    const wasFirst = this.#line.first === waiter;
-    remove();
-    const next = this.#line.first;
-    if (!wasFirst || this.#isAsking || next?.needsAsMuchAs(waiter)) return;
-    this.#line.forecast = undefined;
-    if (!next) this.#moveTo(undefined);
-    else if (this.#gate?.isFirst(this)) this.#gate.wake();
-  }
-
-  async #ask(first: Waiter): Promise<void> {
-    const { gates, turns, changes } = this.#shared;
-    this.#isAsking = true;
-    this.#line.forecast = undefined;
-    const isStarved = performance.now() - this.#servedAt >= PATIENCE_MS;
-    const consulted = turns.consult(enforcedOf(first), isStarved ? this.#gate?.id : undefined);
-    const yielded = consulted && (await consulted);
-    const { mark } = changes;
-    const round = yielded ? [] : this.#line.nextRound(this.#rooms);
-    const answers = await Promise.all(round.map((waiter) => waiter.ask(this.#gate !== undefined)));
-
-    const refused = round.findIndex(({ hasEnded }) => !hasEnded);
-    if (answers.some((answer) => answer?.decision.allowed)) {
-      this.#servedAt = performance.now();
-      for (const id of first.operations.keys()) turns.release(id);
+  /** Takes out the first, and with it up to `most` that fit in `rooms`: a limit with room is not held to one a round trip. */
+  takeRound(most: number): Waiter[] {
+    const round: Waiter[] = [];
+    const costs: Amounts = new Map();
+    const rooms = this.rooms && [...this.rooms];
+    for (let waiter = this.first; waiter && round.length < (rooms ? most : 1); waiter = this.first) {
+      addCosts(costs, waiter, 1);
+      if (round.length > 0 && rooms?.some(([id, room]) => (costs.get(id) as number) > room)) break;
+      this.delete(waiter);
+      round.push(waiter);
     }
-    this.#rooms = refused < 0 && answers.some(Boolean) ? roomsIn(answers) : undefined;
-    const forecast = refused < 0 ? undefined : this.#line.refuse(round[refused] as Waiter, answers[refused] as Answer);
-    this.#isAsking = false;
+    return round;
+  }
 
-    const bottleneck = yielded ?? forecast?.bottleneck ?? this.#fullSlots();
-    if (!bottleneck || this.size === 0) {
-      this.#goOn();
-      return;
+  /** Turns away those that a new forecast shows cannot pass in time: always at the front, and now and then further back. */
+  review(forecast: Forecast, turnAway: TurnAway): void {
+    this.#reviewCredit += REVIEWED_PER_REFUSAL;
+    const isThorough = this.#reviewCredit >= Math.min(this.#size, MOST_REVIEWED);
+    if (isThorough) this.#reviewCredit = 0;
+    const kept: Waiter[] = [];
+    const ahead: Amounts = new Map();
+    let isHeldUp = false;
+    for (let waiter = this.first; waiter && kept.length < (isThorough ? MOST_REVIEWED : 1); waiter = this.first) {
+      this.delete(waiter);
+      const waits: boolean = isHeldUp || waiter.needsAsMuchAs(forecast.refused);
+      if (judge(waiter, forecast, ahead, waits, turnAway)) continue;
+      isHeldUp = waits;
+      addCosts(ahead, waiter, 1);
+      kept.push(waiter);
     }
-    const gate = gates.for(bottleneck);
-    gate.sleep(forecast?.sleepMs ?? pollMs(), forecast?.passesAt ?? 0);
-    this.#moveTo(gate);
-    if (!changes.since(mark, bottleneck)) return;
-    // The answer may be from before room was made.
-    this.#line.forecast = undefined;
-    gate.wake();
+    for (const waiter of kept.reverse()) this.add(waiter);
   }
 
-  /** A concurrency limit that the last round left without room for the next, which then need not ask to know. */
-  #fullSlots(): Operation | undefined {
-    const first = this.#line.first;
-    const isFull = (each: Operation): boolean =>
-      each.cost <= each.limit && each.cost > (this.#rooms?.get(valueIdOf(each)) ?? Infinity);
-    return first && enforcedOf(first).find((each) => each.policy.algorithm.isSlot && isFull(each));
+  #costsWith(only: Waiter): Amounts {
+    this.#costs ??= addCosts(new Map(), only, 1);
+    return this.#costs;
   }
+}
 
-  /** At a gate it lines up again, behind any queue whose first has waited longer. */
-  #goOn(): void {
-    if (this.#gate && this.size > 0) this.#moveTo(this.#gate);
-    else this.pass();
-  }
-
-  /** With no gate, the queue is over. */
-  #moveTo(gate: Gate | undefined): void {
-    const before = this.#gate;
-    this.#gate = gate;
-    if (before !== gate) before?.leave(this);
-    gate?.park(this);
-    before?.resume(this.#rooms ? (this.#rooms.get(before.id) ?? Infinity) : 0);
-    if (!gate) this.#onEmpty();
-  }
+/** Says whether it was turned away. */
+function judge(
+  waiter: Waiter,
+  forecast: Forecast,
+  ahead: Amounts | undefined,
+  isHeldUp: boolean,
+  turnAway: TurnAway,
+): boolean {
+  const isTooLarge = waiter !== forecast.refused && forecast.isTooLarge(waiter);
+  if (!isTooLarge && !forecast.isTooLate(waiter, ahead, isHeldUp)) return false;
+  turnAway(waiter, isTooLarge);
+  return true;
 }

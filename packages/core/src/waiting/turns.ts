@@ -3,7 +3,6 @@
  * would never find one. One that has waited too long takes the limit's turn, a slot beside it in the store, and the
  * waiters of the others hold back until it has been served. A turn only orders waiters, so a fault in it is ignored.
  */
-import { randomUUID } from 'node:crypto';
 import { CONCURRENCY } from '../algorithms/concurrency.js';
 import { Cache } from '../base/cache.js';
 import { memberOf } from '../format/keys.js';
@@ -14,13 +13,16 @@ import type { Outcome } from '../jobs/outcome.js';
 import { Policy } from '../jobs/policy.js';
 import { followUps } from '../jobs/tally.js';
 import type { Backend } from '../local/backend.js';
-import { LONGEST_SLEEP_MS } from './forecast.js';
+import { LONGEST_SLEEP_MS } from './polls.js';
 
 /** How long a queue goes unserved before it takes the turn. Longer than a poll, so that the others get to take it next. */
 export const PATIENCE_MS: number = 200;
 const CHECK_EVERY_MS: number = 80;
 /** It outlasts its holder's longest sleep, and is all that the others lose if the holder dies. */
 const HOLD_MS: number = LONGEST_SLEEP_MS + 500;
+/** A turn is worth having only if it is polled often, which the budget allows for so many. Past that, they rotate. */
+const MOST_WANTED: number = 32;
+const ROTATE_AFTER_MS: number = 5000;
 const POLICY: Policy = new Policy({ name: 'tallygate.turn', algorithm: CONCURRENCY, holdMs: HOLD_MS });
 
 /** The turn of one stored value, as this process last saw it. */
@@ -46,9 +48,10 @@ class Turn {
   /** Looks at it, takes it if it is `wanted`, or keeps it. */
   check(wanted: boolean): Promise<void> | undefined {
     this.#isWanted ||= wanted;
-    const isDue = this.isTakenElsewhere || performance.now() - this.#checkedAt >= CHECK_EVERY_MS;
+    const now = this.#backend.runtime.now();
+    const isDue = this.isTakenElsewhere || now - this.#checkedAt >= CHECK_EVERY_MS;
     if (this.#checking || !isDue) return this.#checking;
-    this.#checkedAt = performance.now();
+    this.#checkedAt = now;
     this.#checking = this.#check().then(() => {
       this.#checking = undefined;
       if (!this.#isWanted) this.release();
@@ -71,7 +74,7 @@ class Turn {
       return;
     }
     const operations = this.#operations;
-    const ticket = this.#isWanted ? digest(randomUUID()) : undefined;
+    const ticket = this.#isWanted ? this.#backend.runtime.randomBytes(12).toString('base64url') : undefined;
     const outcome = await this.#send(ticket ? { verb: 'charge', operations, ticket } : { verb: 'peek', operations });
     this.isTakenElsewhere = outcome?.status === 'refused';
     if (ticket && outcome?.status === 'ok') this.#held = { operations: followUps(outcome.tallies), ticket };
@@ -89,6 +92,8 @@ class Turn {
 export class Turns {
   /** A turn that is dropped while it is held lapses in the store. */
   readonly #known: Cache<Turn> = new Cache(10_000);
+  /** Since when, by value id. */
+  readonly #wanted: Map<string, number> = new Map();
   readonly #backend: Backend;
 
   constructor(backend: Backend) {
@@ -104,7 +109,7 @@ export class Turns {
     const turns = operations.map((operation) => {
       const id = valueIdOf(operation);
       const turn = this.#known.get(id) ?? this.#known.keep(id, new Turn(id, operation.tag, this.#backend));
-      return { operation, turn, checking: turn.check(id === starvedOf) };
+      return { operation, turn, checking: turn.check(id === starvedOf && this.#wants(id)) };
     });
     const taken = turns.filter(({ turn }) => turn.isTakenElsewhere);
     // One that has a turn goes ahead, or two processes could each wait for the other's.
@@ -114,7 +119,19 @@ export class Turns {
     );
   }
 
+  isWanted(id: string): boolean {
+    return this.#wanted.has(id);
+  }
+
   release(id: string): void {
-    this.#known.get(id)?.release();
+    if (this.#wanted.delete(id)) this.#known.get(id)?.release();
+  }
+
+  #wants(id: string): boolean {
+    const now = this.#backend.runtime.now();
+    const since = this.#wanted.get(id) ?? now;
+    if (this.#wanted.size < MOST_WANTED) this.#wanted.set(id, since);
+    else if (now - since > ROTATE_AFTER_MS) this.release(id);
+    return this.#wanted.has(id);
   }
 }

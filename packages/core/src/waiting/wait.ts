@@ -1,6 +1,6 @@
 import { invalid } from '../base/errors.js';
 import { DAY, type Duration, parseDuration } from '../input/duration.js';
-import { isAbsent, toNumber } from '../input/values.js';
+import { type Amount, isAbsent, MAX, toNumber, wholeNumber } from '../input/values.js';
 
 declare global {
   /** Merges with Node's or the DOM's, and lets a project that has the types of neither compile. */
@@ -13,11 +13,14 @@ export interface WaitOptions {
   maxWait?: Duration;
   /** An abort rejects the call with the signal's reason, and charges nothing. */
   signal?: AbortSignal;
+  /** A whole number. Among the waiters of this process, a higher one goes first. Default 0. */
+  priority?: Amount;
 }
 
 export interface Wait {
   readonly maxWaitMs: number;
   readonly signal: AbortSignal | undefined;
+  readonly priority?: number;
 }
 
 /** The end of a call that was allowed to wait. */
@@ -38,11 +41,18 @@ export function parseMaxWait(value: unknown): number {
   return number === 0 || number === Infinity ? number : parseDuration('maxWait', value, LONGEST_WAIT_MS);
 }
 
-/** Undefined for a call that neither waits nor can be aborted. */
-export function parseWait({ maxWait, signal }: WaitOptions, defaultMs: number): Wait | undefined {
+export function parseWait({ maxWait, signal, priority }: WaitOptions, defaultMs: number): Wait {
   if (!isAbsent(signal) && (typeof signal.aborted !== 'boolean' || typeof signal.addEventListener !== 'function')) {
     throw invalid('signal', signal, 'is not valid: give an AbortSignal, such as controller.signal');
   }
-  const maxWaitMs = maxWait === undefined ? defaultMs : parseMaxWait(maxWait);
-  return maxWaitMs > 0 || signal ? { maxWaitMs, signal: signal ?? undefined } : undefined;
+  return {
+    maxWaitMs: maxWait === undefined ? defaultMs : parseMaxWait(maxWait),
+    signal: signal ?? undefined,
+    priority: isAbsent(priority) ? 0 : wholeNumber('priority', priority, -MAX, MAX),
+  };
+}
+
+/** Undefined for a call that neither waits nor can be aborted. */
+export function unlessIdle(wait: Wait): Wait | undefined {
+  return wait.maxWaitMs > 0 || wait.signal ? wait : undefined;
 }
