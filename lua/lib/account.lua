@@ -1,6 +1,7 @@
 -- All that is stored for one operation: its cell, with the previous window's, their holds and its block hung on it.
 local call = require('lib.call')
 local cells = require('lib.cell')
+local preserve = require('lib.preserve')
 
 local keys, read, floor = KEYS, cells.read, math.floor
 
@@ -39,6 +40,7 @@ function account.open(job, onlyReads)
       local left = redis.call('PTTL', cell.key)
       cell.ttlEndsAt = left >= 0 and now + left + 1 or nil
     end
+    preserve(cell)
     if rule.refresh and rule.refresh(cell, op, now) then
       cells.save(cell)
       error({ require('status').AGAIN })

@@ -25,16 +25,21 @@ local function mayYetFit(cell)
   return lacking <= 0
 end
 
+-- The strikes are remembered for a quiet spell after the block.
+function blocks.expiry(block, op)
+  local window = op.stop <= MAX and op.stop - op.start or op.length
+  return block.blockedUntil + math.max(op.blockFor[#op.blockFor], window)
+end
+
 -- Starts the next lock-out, if this refusal earns one.
 function blocks.strike(cell)
   local op, block = cell.op, cell.block
   if cell.verdict ~= 'short' or op.cost > op.rule.capacity(cell, op) or mayYetFit(cell) then
     return
   end
-  local window = op.stop <= MAX and op.stop - op.start or op.length
   block.value = math.min(block.value + 1, #op.blockFor)
   block.blockedUntil = call.now + op.blockFor[block.value]
-  block.expiresAt = block.blockedUntil + math.max(op.blockFor[#op.blockFor], window)
+  block.expiresAt = math.max(blocks.expiry(block, op), block.expiresAt or 0)
   cells.write(block, block.expiresAt - call.now + call.grace)
   if op.resets and clearAt(cell, block.blockedUntil) then
     cells.save(cell)

@@ -4,6 +4,7 @@ local MAX = require('lib.integer').MAX
 local write = require('lib.write')
 
 local try, find, format, type = redis.pcall, string.find, string.format, type
+local FOREVER = -1
 local fields, lastTtl, lastTtlText
 
 local cells = {}
@@ -32,10 +33,10 @@ function cells.read(key, op)
   return cell
 end
 
--- Without `ttl` the key keeps the one it has.
+-- Without `ttl` the key keeps the one it has. With FOREVER it has none.
 function cells.write(cell, ttl)
   local text
-  if cell.expiresAt or cell.startedAt or cell.held or cell.granted or cell.clearsAt then
+  if cell.expiresAt or cell.startedAt or cell.refilledAt or cell.held or cell.granted or cell.clearsAt then
     fields = fields or require('lib.fields')
     text = fields.format(cell)
   else
@@ -44,7 +45,9 @@ function cells.write(cell, ttl)
   if ttl and ttl ~= lastTtl then
     lastTtl, lastTtlText = ttl, format('%d', ttl)
   end
-  if ttl then
+  if ttl == FOREVER then
+    write('SET', cell.key, text)
+  elseif ttl then
     write('SET', cell.key, text, 'PX', lastTtlText)
   else
     write('SET', cell.key, text, 'KEEPTTL')
@@ -52,7 +55,8 @@ function cells.write(cell, ttl)
   cell.missing = false
 end
 
--- Writes the cell with the expiry that its rule and its holds give it, or removes it if that has passed.
+-- Writes the cell with the expiry that its rule and its holds give it, unless it has a later one, or removes it if it
+-- no longer matters.
 -- `as` is what the journal calls the change, if not by the job's verb.
 function cells.save(cell, as)
   local op, now = cell.op, call.now
@@ -67,11 +71,15 @@ function cells.save(cell, as)
   if not own then
     local ttl = cell.missing and op.ttl
     cell.ttlEndsAt = ttl and now + ttl or cell.ttlEndsAt
-    return cells.write(cell, ttl)
+    -- A follow-up knows nothing of `ttl`, so only a change of its own shows that the counter no longer has one.
+    return cells.write(cell, ttl or not (op.ttl or op.chargedAt or as) and FOREVER)
+  end
+  if rule.storesExpiry and own > now and (cell.expiresAt or 0) > own then
+    own = cell.expiresAt
   end
   local expiry = (cell.heldUntil or 0) > own and cell.heldUntil or own
   local ttl = expiry - now + call.grace
-  if rule.sharesKey and not (cell.missing or op.retain) then
+  if rule.sharesKey and not cell.missing then
     return cells.write(cell, expiry > own and redis.call('PTTL', cell.key) < ttl and ttl)
   end
   if rule.storesExpiry then
@@ -92,7 +100,11 @@ end
 function cells.move(cell, cost, chargedAt)
   local op = cell.op
   local rule = op.rule
-  return rule.move(cell, op, rule.book and rule.book(cell, op, cost, chargedAt, call.now) or cost)
+  local moved = rule.move(cell, op, rule.book and rule.book(cell, op, cost, chargedAt, call.now) or cost)
+  if rule.charged and cost > 0 and not chargedAt then
+    rule.charged(cell, op, call.now)
+  end
+  return moved
 end
 
 -- Moves and saves. A move of nothing makes no key, which would start a counter's ttl and defeat `ifAbsent`.

@@ -49,8 +49,12 @@ return function(job, allow)
     call.taking = false
   end
   for index = 1, #opened do
-    if opened[index].verdict and opened[index].block then
-      require('lib.blocks').strike(opened[index])
+    local cell = opened[index]
+    if cell.verdict == 'short' and cell.op.marks then
+      require('lib.books').refused(cell)
+    end
+    if cell.verdict and cell.block then
+      require('lib.blocks').strike(cell)
     end
   end
   return passed, opened

@@ -34,10 +34,10 @@ function bucket.room(cell, op)
   return bucket.capacity(cell, op) - cell.value
 end
 
-function bucket.expiry(cell, op)
+function bucket.expiry(cell, op, now)
   local rate = op.limit < 1 and 1 or op.limit > MAX and MAX or op.limit
   local untilFull = math.ceil((cell.value + 0.0) * op.length / rate)
-  return cell.refilledAt + (untilFull < LONGEST and untilFull or LONGEST)
+  return (cell.refilledAt or now) + (untilFull < LONGEST and untilFull or LONGEST)
 end
 
 return bucket

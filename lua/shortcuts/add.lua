@@ -2,6 +2,7 @@
 -- Otherwise it takes the additions back. Returns the new size of the reply, or nothing if the job is still to be run.
 local call = require('lib.call')
 local journal = require('shortcuts.journal')
+local life = require('lib.life')
 local receipt = require('lib.receipt')
 local rule = require('rules.fixed')
 local usual = require('usual')
@@ -23,12 +24,12 @@ return function(list, first, job, key, now, grace, reply, size, pending)
     if counted and after >= amount and after <= MAX then
       cell.value = after - amount
       local room = rule.room(cell, op)
-      fits, short, expires = fits and room >= amount, room < op.cost and after > amount, expires or after == amount
+      fits, short = fits and room >= amount, room < op.cost and after > amount and not op.journal
+      expires = expires or after == amount or life.mayBeShort(op)
       reply[size + 2 * index] = usual.mask(cell, short)
       reply[size + 2 * index + 1] = string.format('%d', short and cell.value or after)
       if op.journal and fits then
-        local written, renewed = journal(op, job, KEYS[key + index], amount, reply[size + 2 * index + 1], now, grace)
-        fits, expires = written, expires or renewed
+        fits = journal(op, job, KEYS[key + index], amount, reply[size + 2 * index + 1], now, grace)
       end
     else
       fits = false
@@ -40,12 +41,16 @@ return function(list, first, job, key, now, grace, reply, size, pending)
   for index = 1, (expires or not fits) and job.size or 0 do
     local op, following = wire.op(list, next)
     local amount, name = op.cost * job.copies, KEYS[key + index - 1]
-    if fits and (pending[index] == amount or op.retain) then
-      redis.call('PEXPIRE', name, string.format('%d', rule.expiry(nil, op) + (op.retain or 0) - now + grace))
-    elseif pending[index] == amount then
+    local ttl = rule.expiry(nil, op) + (op.retain or 0) - now + grace
+    local left = life.mayBeShort(op) and redis.call('PTTL', name) or -1
+    local isNew = pending[index] == amount and left == -1
+    if isNew and not fits then
       redis.call('UNLINK', name)
     elseif pending[index] and not fits then
       redis.call('INCRBY', name, string.format('%d', -amount))
+    end
+    if isNew and fits or life.isShorter(left, ttl) then
+      redis.call('PEXPIRE', name, string.format('%d', ttl))
     end
     next = following
   end

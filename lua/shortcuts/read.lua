@@ -33,8 +33,10 @@ return function(list, first, job, key, now, grace, reply, size, pending, ttls)
       redis.call('INCRBY', name, text)
     elseif how == 'KEEPTTL' then
       redis.call('SET', name, text, how)
-    else
+    elseif how then
       redis.call('SET', name, text, 'PX', how)
+    else
+      redis.call('SET', name, text)
     end
   end
   return filled

@@ -21,7 +21,7 @@ const calls = fc.array(fc.record({ afterMs: fc.oneof(upTo(3, 0), upTo(40)), cost
 
 /** Tries every millisecond, for longer than any of these limits takes to clear. */
 function firstFit(model, now, cost) {
-  for (let waitMs = 1; waitMs <= 1000; waitMs++) if (model.room(now + waitMs) >= cost) return waitMs;
+  for (let waitMs = 1; waitMs <= 1000; waitMs++) if (model.room(now + waitMs, cost) >= cost) return waitMs;
   return null;
 }
 
@@ -37,12 +37,12 @@ describeStores('against an independent model', (setUp) => {
           key++;
           for (const { afterMs, cost } of steps) {
             clock.advance(afterMs);
-            const allowed = model.room(clock.now) >= cost;
+            const allowed = model.room(clock.now, cost) >= cost;
             if (allowed) model.take(clock.now, cost);
             expect(await limiter.consume({ name: 'api', algorithm, ...fields, key, cost })).toMatchObject({
               allowed,
               retryAfterMs: allowed ? null : firstFit(model, clock.now, cost),
-              limits: [{ remaining: Math.max(0, model.room(clock.now)) }],
+              limits: [{ remaining: Math.max(0, model.room(clock.now, cost)) }],
             });
           }
         }),

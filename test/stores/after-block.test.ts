@@ -27,8 +27,9 @@ describeStores('afterBlock', (setUp) => {
   test('"reset" clears what a sliding window carries over, and leaves a grant', async () => {
     const { limiter, clock } = setUp();
     const limit = { ...login, algorithm: 'sliding', window: '1m', blockFor: '1s' };
+    clock.advance(59_000);
     await limiter.consume({ ...limit, cost: 10 });
-    clock.advance(60_000);
+    clock.advance(1000);
     await limiter.grant(limit, 2);
     await limiter.consume({ ...limit, cost: 3 });
     clock.advance(1000);

@@ -168,6 +168,34 @@ describeStores('thresholds', (setUp) => {
     await expect(limiter.consume({ ...limit, align: 'first-hit' })).rejects.toThrow('leave out hold or align');
   });
 
+  test.each([{}, { align: 'first-hit', window: '1d', hold: undefined }, { shadow: true }])(
+    'include 100%% at the first refusal for want of room, with %j',
+    async (fields) => {
+      const { limiter, clock, events } = watched();
+      const limit = { ...plan, ...fields, notifyAt: ['99%', '100%', 100] };
+      const other = { name: 'other', limit: 100, window: 'day', key: 'bob' };
+      await limiter.consume({ ...limit, cost: 98 });
+      await limiter.peek({ ...limit, cost: 5 });
+      await limiter.consume({ ...limit, cost: 101 });
+      await limiter.consume([limit, { ...other, limit: 0 }]);
+      expect(events).toEqual([]);
+      await times(20, () => limiter.consume([other, { ...limit, cost: 5 }]));
+      expect(events).toEqual([{ name: 'plan', key: 'acme', mark: '100%', used: 98, limit: 100 }]);
+      await limiter.consume({ ...limit, cost: 2 });
+      clock.advance(DAY);
+      await times(2, () => limiter.consume({ ...limit, cost: 60 }));
+      expect(events.map(({ mark }) => mark)).toEqual(['100%', '99%', 100, '100%']);
+    },
+  );
+
+  test('are not reached by the refusals of a ban', async () => {
+    const { limiter, events } = watched();
+    await limiter.consume(plan);
+    await limiter.override({ key: 'acme' }, { limit: 0 });
+    expect((await limiter.consume(plan)).reason).toBe('blocked');
+    expect(events).toEqual([]);
+  });
+
   test('make a soft limit, and are not reached by a refused decision', async () => {
     const { limiter, marks } = watched();
     const soft = { ...plan, limit: Infinity, cost: 60 };

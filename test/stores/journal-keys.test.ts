@@ -41,13 +41,13 @@ describe.each(ENTRIES)('the journal of %s', (_what, entryOf, expiring) => {
     expect(lines.filter(({ at }) => +at < from - 1 || +at > Date.now())).toEqual([]);
   });
 
-  test.each([1, 30])('lasts as long as its value, when retain changes to %d days', async (days) => {
+  test.each([1, 30])('lasts as long as its value, and never less, when retain changes to %d days', async (days) => {
     const { limiter, admin } = setUp({ clock: undefined });
     await limiter.consume(entryOf(limiter));
     const before = await expiries(admin);
     await limiter.consume(entryOf(limiter, { retain: days * DAY }));
     const moves = (await expiries(admin)).map((at, index) => Math.round((at - before[index]) / DAY));
-    expect(moves).toEqual(Array(expiring).fill(days - 3));
+    expect(moves.map((move) => move + 0)).toEqual(Array(expiring).fill(Math.max(0, days - 3)));
   });
 
   test('expires, though it was turned on after the value was made', async () => {

@@ -63,7 +63,7 @@ describeStores('a token bucket', (setUp) => {
     await limiter.consume({ ...api, cost: 8 });
     expect(await standing(limiter, { ...api, limit: 20 })).toMatchObject({ remaining: 12, resetAfterMs: 24_000 });
     expect((await limiter.consume({ ...api, limit: 6 })).retryAfterMs).toBe(30_000);
-    expect((await limiter.consume({ ...api, limit: 1 })).retryAfterMs).toBe(48_000);
+    expect((await limiter.consume({ ...api, limit: 1 })).retryAfterMs).toBe(480_000);
   });
 
   test('a refund never fills it past its burst', async () => {

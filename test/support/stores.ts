@@ -53,12 +53,15 @@ function useCluster(shards) {
   return holder;
 }
 
+/** `admins` gives a connection to each server behind the store. */
 const withClock =
-  (make) =>
+  (make, admins = () => []) =>
   (options = {}) => {
     const clock = createClock();
-    return { clock, limiter: make({ clock, ...options }) };
+    return { clock, limiter: make({ clock, ...options }), admins: admins() };
   };
+
+const adminsOf = (holder) => () => (holder.cluster?.servers ?? [holder.server]).map(({ admin }) => admin);
 
 /**
  * Runs `suite` on each store, and with `TEST_CLUSTER=1` on the topologies that have slots too. It gets a function that
@@ -73,19 +76,34 @@ export function describeStores(title, suite) {
 export function describeRedis(title, suite) {
   describe(`${title}, on Redis`, () => {
     const redis = useRedis();
-    suite(withClock(useLimiters(() => ({ redis: redis.server.url }))));
+    suite(
+      withClock(
+        useLimiters(() => ({ redis: redis.server.url })),
+        adminsOf(redis),
+      ),
+    );
   });
   if (!process.env.TEST_CLUSTER) return;
   describe(`${title}, on Cluster`, () => {
     const redis = useCluster(3);
     describe.each([undefined, 1, 12])('with partitions: %s', (partitions) => {
       afterAll(() => Promise.all(redis.cluster.servers.map(({ admin }) => admin.flushall())));
-      suite(withClock(useLimiters(() => ({ redis: redis.client, partitions }))));
+      suite(
+        withClock(
+          useLimiters(() => ({ redis: redis.client, partitions })),
+          adminsOf(redis),
+        ),
+      );
     });
   });
   describe(`${title}, on one endpoint`, () => {
     const redis = useCluster(1);
-    suite(withClock(useLimiters(() => ({ redis: redis.cluster.servers[0].url }))));
+    suite(
+      withClock(
+        useLimiters(() => ({ redis: redis.cluster.servers[0].url })),
+        adminsOf(redis),
+      ),
+    );
   });
 }
 

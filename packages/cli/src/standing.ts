@@ -68,6 +68,7 @@ function tallyOf(group: readonly Entry[], definition: Published, overrides: InFo
     ...{ granted, part, refilledAt, startedAt, clearsAt, expiresAt },
     value: presentValue(current, algorithm.isStock),
     previous: presentValue(previous, false),
+    previousRefilledAt: previous?.cell?.refilledAt,
     entries: current?.log,
     lapses: current?.holds?.map(({ lapsesAt, amount }) => ({ at: lapsesAt, amount, previous: false })),
     // An allow-list is not locked out.

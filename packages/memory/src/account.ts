@@ -5,6 +5,7 @@ import {
   clash,
   emptyTally,
   fits,
+  isOnReservation,
   type Job,
   type JournalVerb,
   type Operation,
@@ -14,6 +15,7 @@ import {
 import { recordChange } from './books.js';
 import type { Usage } from './entry.js';
 import type { Holds } from './holds.js';
+import { preserve } from './preserve.js';
 import type { Entry, Tables } from './tables.js';
 
 /** What few keys have is kept apart, so that the others stay small. */
@@ -75,6 +77,7 @@ function loadPrevious(account: Account, previous: Cell, writes: boolean): void {
   const lapsed = holds?.lapsed(tally.now, writes).reduce((sum, { amount }) => sum + amount, 0) ?? 0;
   tally.previous = Math.max(0, previous.value - lapsed);
   if (holds) tally.previousHeld = held - lapsed;
+  if (previous.refilledAt !== undefined) tally.previousRefilledAt = previous.refilledAt;
   tally.clearsAt ??= previous.rare?.clearsAt;
   if (writes) previous.value = tally.previous;
   account.previous = previous;
@@ -100,6 +103,12 @@ export function openAccount(tables: Tables, job: Job, operation: Operation, now:
   };
   if (cell) load(account, cell);
   if (policy.journal) account.journalled = settledOf(tally);
+  if (policy.blockFor) {
+    account.block = tables.get<Block>(policy.blockPath, owner, now);
+    tally.blockedUntil = account.block?.until ?? 0;
+  }
+  // Anyone can write a reservation's id, so its definition counts only once its hold has been found.
+  if (writes || !isOnReservation(job)) preserve(account);
   policy.algorithm.refresh(tally);
   if (account.holds) {
     // Booking a return changes a log's entries, which Redis cannot do without writing.
@@ -113,10 +122,6 @@ export function openAccount(tables: Tables, job: Job, operation: Operation, now:
   }
   const previous = period.previousPath && tables.get<Cell>(period.previousPath, owner, now);
   if (previous && !isCleared(previous, now)) loadPrevious(account, previous, writes);
-  if (policy.blockFor) {
-    account.block = tables.get<Block>(policy.blockPath, owner, now);
-    tally.blockedUntil = account.block?.until ?? 0;
-  }
   return account;
 }
 
@@ -137,7 +142,9 @@ export function judge({ tally, holds, previous }: Account): void {
 /** Charges `cost`, or gives it back when negative, and returns how much it moved. A follow-up gives `chargedAt`. */
 export function moveCost(tally: Tally, cost: number, chargedAt: number | undefined): number {
   const algorithm = algorithmOf(tally);
-  return algorithm.move(tally, algorithm.book ? algorithm.book(tally, cost, chargedAt) : cost);
+  const moved = algorithm.move(tally, algorithm.book ? algorithm.book(tally, cost, chargedAt) : cost);
+  if (cost > 0 && chargedAt === undefined) algorithm.charged?.(tally);
+  return moved;
 }
 
 /** Moves and saves. A move of nothing makes no key, which would start a counter's ttl and defeat `ifAbsent`. */
@@ -147,18 +154,22 @@ export function applyCost(account: Account, cost: number, chargedAt: number | un
   return moved;
 }
 
-function expiryOf({ tally, cell, holds }: Account, own: number | undefined): number {
-  const { algorithm, ttlMs } = tally.operation.policy;
+function expiryOf({ tally, cell, holds }: Account, own: number | undefined, as: JournalVerb | undefined): number {
+  const { policy, chargedAt } = tally.operation;
+  const { algorithm, ttlMs } = policy;
   if (own === undefined) {
+    // A follow-up knows nothing of `ttl`, so only a change of its own shows that the counter no longer has one.
+    if (ttlMs === 0 && chargedAt === undefined && !as) return Infinity;
     if (!cell && ttlMs > 0) tally.ttlEndsAt = tally.now + ttlMs;
     return cell?.expiresAt ?? tally.ttlEndsAt ?? Infinity;
   }
-  const expiresAt = holds ? Math.max(own, holds.until) : own;
+  const keepsLife = algorithm.expiryIs === 'shared' || (algorithm.expiryIs === 'stored' && own > tally.now);
+  const expiresAt = Math.max(own, holds?.until ?? 0, cell && keepsLife ? cell.expiresAt : 0);
   if (algorithm.expiryIs === 'stored') tally.expiresAt = expiresAt;
-  return cell && algorithm.expiryIs === 'shared' ? Math.max(expiresAt, cell.expiresAt) : expiresAt;
+  return expiresAt;
 }
 
-/** Writes the tally with the expiry that its rule and its holds give it, or removes it if that has passed. */
+/** Writes the tally with the expiry that its rule and its holds give it, unless it has a later one, or removes it. */
 export function save(account: Account, as?: JournalVerb): void {
   if (account.holds) account.tally.held = account.holds.total;
   if (account.holds?.size === 0) account.holds = undefined;
@@ -168,7 +179,7 @@ export function save(account: Account, as?: JournalVerb): void {
   const ends = algorithm.expiry(tally);
   const own = ends === undefined ? ends : ends + retainMs;
   if (keepsBooks) account.journalled = recordChange(account, own, as);
-  const expiresAt = expiryOf(account, own);
+  const expiresAt = expiryOf(account, own, as);
   const rare =
     holds || entries || granted > 0 || clearsAt !== undefined ? { granted, entries, clearsAt, holds } : undefined;
   tally.found = expiresAt > tally.now;

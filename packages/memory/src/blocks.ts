@@ -1,14 +1,15 @@
 import { type Account, type Block, clearAt } from './account.js';
+import { blockExpiry } from './preserve.js';
 
 /** Starts the next lock-out, if this refusal earns one. Twin of lua/lib/blocks.lua. */
 export function strike(account: Account, mark: number): void {
   const { tables, owner, tally, block } = account;
-  const { blockFor, blockPath, lengthMs, resetsAfterBlock, algorithm } = tally.operation.policy;
+  const { blockFor, blockPath, resetsAfterBlock, algorithm } = tally.operation.policy;
   if (!blockFor || tally.verdict !== 'short' || tally.operation.cost > algorithm.capacity(tally)) return;
   const strikes = Math.min((block?.strikes ?? 0) + 1, blockFor.length);
   const until = tally.now + (blockFor[strikes - 1] as number);
-  const windowMs = tally.period.end === Infinity ? lengthMs : tally.period.end - tally.period.start;
-  const next: Block = { strikes, until, expiresAt: until + Math.max(...blockFor, windowMs), usedAt: 0 };
+  const expiresAt = Math.max(blockExpiry(tally, until), block?.expiresAt ?? 0);
+  const next: Block = { strikes, until, expiresAt, usedAt: 0 };
   tables.makeRoom(block ? 0 : 1, tally.now, mark, false);
   tables.set(blockPath, owner, next, false);
   tally.blockedUntil = until;

@@ -7,7 +7,6 @@ import {
   type JournalJob,
   type JournalVerb,
   journalVerbOf,
-  type Mark,
   type Outcome,
   type StoredLine,
   settledOf,
@@ -25,7 +24,8 @@ interface Journal extends Usage {
 }
 
 interface Fired extends Entry {
-  readonly start: number;
+  /** Of a first-hit window. Any other has an entry of its own, whatever zone it began in. */
+  readonly start: number | undefined;
   readonly marks: Set<string>;
 }
 
@@ -60,7 +60,11 @@ export function append(
     written: 0,
   };
   const { lines } = journal;
-  const aged = endsAt ? 0 : countBefore(lines, ({ atMs }) => atMs >= now - operation.policy.retainMs);
+  // A journal with no window is trimmed, unless a longer `retain` has given it its life.
+  const aged =
+    endsAt || journal.expiresAt > expiresAt
+      ? 0
+      : countBefore(lines, ({ atMs }) => atMs >= now - operation.policy.retainMs);
   // Removing lines moves all the others, so it waits until that is worth it.
   if (aged * 2 > lines.length) lines.splice(0, aged);
   const atMs = Math.max(Math.min(now, period.end - 1), lines.at(-1)?.atMs ?? 0);
@@ -73,10 +77,14 @@ export function append(
     total,
     ...(label && { label }),
   });
-  journal.expiresAt = expiresAt;
+  journal.expiresAt = Math.max(journal.expiresAt, expiresAt);
   journal.value = total;
   journal.capacity = algorithmOf(tally).capacity(tally);
   tables.set(path, owner, journal, false, beside(operation.policy.path, 'journal'));
+}
+
+export function lastLineAt({ tables, owner, tally }: Page): number {
+  return tables.get<Journal>(beside(tally.period.path, 'journal'), owner, tally.now)?.lines.at(-1)?.atMs ?? 0;
 }
 
 export function readPage({ tables, owner, tally }: Page, { fromMs, toMs, after = '0' }: JournalJob): Outcome['page'] {
@@ -86,21 +94,33 @@ export function readPage({ tables, owner, tally }: Page, { fromMs, toMs, after =
   return { lines, more: lines.length === PAGE };
 }
 
-function fire({ tables, owner, tally }: Page, marks: readonly Mark[], expiresAt: number): void {
+function fire({ tables, owner, tally }: Page, expiresAt: number, isReached: (mark: string) => boolean): void {
   const path = beside(tally.period.path, 'marks');
-  const start = tally.startedAt ?? tally.period.start;
+  const start = tally.startedAt;
   const stored = tables.get<Fired>(path, owner, tally.now);
-  const fired: Fired = stored?.start === start ? stored : { expiresAt, usedAt: 0, start, marks: new Set() };
-  const [used, allowance] = [settledOf(tally), algorithmOf(tally).capacity(tally)];
-  for (const [index, { text }] of marks.entries()) {
-    const at = text.endsWith('%') ? Math.ceil((allowance * Number.parseInt(text, 10)) / 100) : Number(text);
-    if (used <= 0 || used < at || fired.marks.has(text)) continue;
+  const fired: Fired = stored && stored.start === start ? stored : { expiresAt, usedAt: 0, start, marks: new Set() };
+  for (const [index, { text }] of (tally.operation.policy.marks ?? []).entries()) {
+    if (!isReached(text) || fired.marks.has(text)) continue;
     fired.marks.add(text);
     tally.fired = (tally.fired ?? 0) + 2 ** index;
   }
   // A hold keeps the value for longer, and the marks must last as long.
   fired.expiresAt = Math.max(fired.expiresAt, expiresAt);
   if (fired.marks.size > 0) tables.set(path, owner, fired, false, beside(tally.operation.policy.path, 'marks'));
+}
+
+function isUsed(tally: Tally, mark: string): boolean {
+  const [used, allowance] = [settledOf(tally), algorithmOf(tally).capacity(tally)];
+  const at = mark.endsWith('%') ? Math.ceil((allowance * Number.parseInt(mark, 10)) / 100) : Number(mark);
+  return used > 0 && used >= at;
+}
+
+/** Called for an account that had no room. A cost above the whole limit says nothing of how much is left. */
+export function recordRefusal(account: Page & { readonly holds: Holds | undefined }): void {
+  const { tally, holds } = account;
+  const { marks, algorithm, retainMs } = tally.operation.policy;
+  if (!marks || tally.operation.cost > algorithm.capacity(tally)) return;
+  fire(account, Math.max((algorithm.expiry(tally) ?? 0) + retainMs, holds?.until ?? 0), (mark) => mark === '100%');
 }
 
 /** Called as an account is saved. Returns the settled figure. `endsAt` is when its value stops mattering, if ever. */
@@ -114,6 +134,6 @@ export function recordChange(
   const settled = settledOf(tally);
   if (journal && settled !== journalled) append(account, settled - journalled, settled, endsAt, as);
   const lastsUntil = Math.max(endsAt ?? 0, holds?.until ?? 0);
-  if (marks && !as && lastsUntil > tally.now) fire(account, marks, lastsUntil);
+  if (marks && !as && lastsUntil > tally.now) fire(account, lastsUntil, (mark) => isUsed(tally, mark));
   return settled;
 }

@@ -13,7 +13,7 @@ export function chargeInPlace(tables: Tables, job: Job, now: number): Outcome | 
   if (!policy.algorithm.isPlainCount || policy.blockFor || policy.keepsBooks || policy.retainMs > 0) return undefined;
   const period = policy.periodAt(now);
   const cell = tables.get<Cell>(period.path, operation.member ? operation.tag + operation.member : operation.tag, now);
-  if (!cell || cell.rare || cell.value < 0) return undefined;
+  if (!cell || cell.rare || cell.value < 0 || cell.expiresAt < period.end) return undefined;
   const tally = emptyTally(operation, period, now);
   tally.found = true;
   tally.value = cell.value;

@@ -17,7 +17,7 @@ import {
 } from '@tallygate/core';
 import { type Account, applyCost, judge, moveCost, openAccount, save } from './account.js';
 import { strike, unblock } from './blocks.js';
-import { append, readPage } from './books.js';
+import { append, readPage, recordRefusal } from './books.js';
 import { Holds } from './holds.js';
 import { writeNote } from './notes.js';
 import { forgetRecord, remember, replayOf } from './record.js';
@@ -93,7 +93,11 @@ function spend(tables: Tables, job: SpendJob, now: number): Outcome {
   if (replay) return replay;
   const ok =
     job.verb === 'clamp' ? !isMissing(tallyOf(accounts[0] as Account)) : allFit(accounts) && job.verb === 'charge';
-  for (const account of accounts) if (account.tally.verdict === 'short') strike(account, mark);
+  for (const account of accounts) {
+    if (account.tally.verdict !== 'short') continue;
+    recordRefusal(account);
+    strike(account, mark);
+  }
   if (!ok) return outcomeOf(accounts, false);
 
   makeRoom(tables, accounts, isTaken, job.record ? 1 : 0, now, mark);

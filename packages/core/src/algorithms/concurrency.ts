@@ -31,6 +31,7 @@ export const CONCURRENCY: Algorithm = {
   room: usageRoom,
   book: undefined,
   move: moveUsage,
+  charged: undefined,
   foresee: undefined,
   expiry: ({ now }) => now,
   expiryIs: 'own',

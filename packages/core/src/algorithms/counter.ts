@@ -53,6 +53,7 @@ export const COUNTER: Algorithm = {
     tally.value -= moved;
     return moved;
   },
+  charged: undefined,
   foresee: undefined,
   expiry: ({ operation, period }) => operation.policy.window && period.end,
   expiryIs: 'shared',

@@ -13,10 +13,8 @@ function heldOf(tally: Tally, used: number): number {
   const { held = 0, previousHeld = 0, value, previous } = tally;
   const algorithm = algorithmOf(tally);
   if (algorithm.isStock) return held;
-  return (
-    used -
-    algorithm.used({ ...tally, value: Math.max(0, value - held), previous: Math.max(0, previous - previousHeld) })
-  );
+  const settled = { ...tally, value: Math.max(0, value - held), previous: Math.max(0, previous - previousHeld) };
+  return Math.max(0, used - algorithm.used(settled));
 }
 
 export function statusOf(tally: Tally): LimitStatus {

@@ -43,6 +43,7 @@ export const FIRST_HIT: Algorithm = {
     return cost;
   },
   move: moveUsage,
+  charged: undefined,
   foresee: undefined,
   expiry: (tally) => tally.now + (untilOldestEnds(tally) ?? 0),
   expiryIs: 'own',

@@ -31,6 +31,7 @@ export const FIXED: Algorithm = {
   room: usageRoom,
   book: undefined,
   move: moveUsage,
+  charged: undefined,
   foresee: undefined,
   expiry: ({ period }) => period.end,
   expiryIs: 'shared',

@@ -60,6 +60,7 @@ export const SLIDING_LOG: Algorithm = {
     return booked;
   },
   move: moveUsage,
+  charged: undefined,
   foresee(tally, wanted) {
     let freed = 0;
     const last = tally.entries?.find(({ amount }) => {

@@ -16,13 +16,11 @@ function moveTokens(tally: Tally, cost: number): number {
   return moved;
 }
 
-/** The key expires when the rate of its last charge would have filled the bucket, which a slower plan does not put off. */
 function timeToRefill(tally: Tally, tokens: number): number {
-  const { now, refilledAt = now, expiresAt = Infinity } = tally;
+  const { now, refilledAt = now } = tally;
   const rate = rateOf(tally);
-  if (rate === 0) return expiresAt - now;
   const [whole, remainder] = mulDiv(tokens, windowLength(tally), rate);
-  return Math.min(refilledAt - now + whole + Math.ceil((remainder - tally.part) / rate), expiresAt - now);
+  return refilledAt - now + Math.min(whole + Math.ceil((remainder - tally.part) / rate), LONGEST);
 }
 
 /** `limit` tokens come back in each window, evenly. The tally's value is the tokens that are out. */
@@ -63,6 +61,7 @@ export const TOKEN_BUCKET: Algorithm = {
   room: (tally) => burstOf(tally) - tally.value,
   book: undefined,
   move: moveTokens,
+  charged: undefined,
   foresee: undefined,
   expiry(tally) {
     const untilFullMs = Math.ceil((tally.value * windowLength(tally)) / Math.max(rateOf(tally), 1));
@@ -72,7 +71,7 @@ export const TOKEN_BUCKET: Algorithm = {
 
   capacity: burstOf,
   used: storedValue,
-  resetAfterMs: (tally) => (tally.value === 0 ? 0 : timeToRefill(tally, tally.value)),
+  resetAfterMs: (tally) => (tally.value === 0 ? 0 : rateOf(tally) === 0 ? null : timeToRefill(tally, tally.value)),
   waitMs(tally) {
     const spare = burstOf(tally) - tally.operation.cost;
     return spare < 0 ? Infinity : timeToRefill(tally, tally.value - spare);

@@ -43,11 +43,13 @@ export interface Algorithm {
   readonly book: ((tally: Tally, cost: number, chargedAt: number | undefined) => number) | undefined;
   /** Charges `cost`, or gives it back when negative, and returns how much it moved. */
   move(tally: Tally, cost: number): number;
+  /** Follows the move of a new charge, as opposed to a follow-up. */
+  readonly charged: ((tally: Tally) => void) | undefined;
   /** Sets `fitsAt`, for a rule whose wait cannot be told from its other numbers. */
   readonly foresee: ((tally: Tally, wanted: number) => void) | undefined;
   /** When the stored value stops mattering. Undefined for never. */
   expiry(tally: Tally): number | undefined;
-  /** `'stored'`: the expiry is part of the value. `'shared'`: others use the key, so its life is never shortened. */
+  /** `'stored'`: the expiry is part of the value. `'shared'`: other definitions give the key other lives, and the longest stands. */
   readonly expiryIs: 'own' | 'stored' | 'shared';
 
   // Figures.

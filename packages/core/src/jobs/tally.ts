@@ -28,6 +28,7 @@ export interface Tally {
   previous: number;
   /** A token bucket's progress towards its next token, in units of 1 / window length, as of `refilledAt`. */
   part: number;
+  /** In a sliding window, when the last charge was made, if an even caller needs that. */
   refilledAt: number | undefined;
   /** When the oldest charge that still counts was made, under a rule that books its charges. */
   startedAt: number | undefined;
@@ -53,6 +54,8 @@ export interface Tally {
   /** The total of the open holds, which `value` already reflects, and that of the period before. */
   held?: number;
   previousHeld?: number;
+  /** The `refilledAt` of the period before. */
+  previousRefilledAt?: number;
   /** Additions that have been given room across slots, and not yet made. */
   incoming?: number;
   /** What the entry would take if it were settled late. */

@@ -85,12 +85,16 @@ async function* linesOf(stores: Stores, operation: Operation, { fromMs, toMs }: 
   // What was there before the span is no part of it.
   let total = fromMs <= (window ? start : 0) ? 0 : undefined;
   let atMs = keptFrom;
+  // A window that was charged in another zone has lines beyond its edges in this one.
+  const range = {
+    fromMs: window && fromMs <= start ? 0 : keptFrom,
+    toMs: window && toMs >= window.spanAt(start).end ? Infinity : toMs,
+  };
   for (let after: string | undefined, more = true; more; ) {
     const { page, tallies } = await stores.run({
       verb: 'journal',
       operations: [operation],
-      fromMs: keptFrom,
-      toMs,
+      ...range,
       after,
     });
     for (const { id, atMs: lineAtMs, total: figure, ...line } of page?.lines ?? []) {

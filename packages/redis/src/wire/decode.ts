@@ -75,6 +75,7 @@ function tallyOfCopy(last: Tally, operation: Operation, copy: number, passed: nu
   tally.previous = last.previous;
   tally.part = last.part;
   tally.refilledAt = last.refilledAt;
+  if (last.previousRefilledAt !== undefined) tally.previousRefilledAt = last.previousRefilledAt;
   tally.startedAt = last.startedAt;
   tally.opened = last.opened;
   tally.expiresAt = last.expiresAt;
