@@ -18,7 +18,7 @@ importers:
         specifier: ^1.1.2
         version: 1.1.2
       express:
-        specifier: ^4.18.0 || ^5.0.0
+        specifier: '*'
         version: 5.3.0(supports-color@8.1.1)
       express-rate-limit:
         specifier: '*'
@@ -30,7 +30,7 @@ importers:
         specifier: ^2.5.0
         version: 2.5.0
       koa:
-        specifier: ^2.14.0 || ^3.0.0
+        specifier: '*'
         version: 3.3.0
       redis:
         specifier: ^6.4.0
@@ -168,9 +168,9 @@ importers:
       '@tallygate/http':
         specifier: workspace:*
         version: link:../http
-      '@tallygate/main':
+      '@tallygate/memory':
         specifier: workspace:*
-        version: link:../main
+        version: link:../memory
       '@tallygate/redis':
         specifier: workspace:*
         version: link:../redis
@@ -362,6 +362,9 @@ importers:
       '@opentelemetry/api':
         specifier: ^1.10.0
         version: 1.10.0
+      '@opentelemetry/exporter-prometheus':
+        specifier: ^0.223.3
+        version: 0.223.3(@opentelemetry/api@1.10.0)
       '@opentelemetry/sdk-metrics':
         specifier: ^2.0.0
         version: 2.12.2(@opentelemetry/api@1.10.0)
@@ -1204,6 +1207,12 @@ packages:
     engines: {node: ^18.19.0 || >=20.6.0}
     peerDependencies:
       '@opentelemetry/api': '>=1.0.0 <1.10.0'
+
+  '@opentelemetry/exporter-prometheus@0.223.3':
+    resolution: {integrity: sha512-82A/omMJdFkNOvs/lq4iOysn/P44OlSSouVfUP2JvP37hPkTWpaI6w1AzXhO01P4Vxxv6FjcGYxRCBr1PYN+ew==}
+    engines: {node: ^18.19.0 || >=20.6.0}
+    peerDependencies:
+      '@opentelemetry/api': ^1.3.0
 
   '@opentelemetry/resources@2.12.2':
     resolution: {integrity: sha512-O9KHazb57JbkBl/Nj3KHxEo2yOe6FcUW/P4s8TR3GKVA4H021IeBW8OGqFlUJk8+x1+x72cJG9+R/aRh1WzAuA==}
@@ -4757,6 +4766,14 @@ snapshots:
   '@opentelemetry/core@2.12.2(@opentelemetry/api@1.10.0)':
     dependencies:
       '@opentelemetry/api': 1.10.0
+      '@opentelemetry/semantic-conventions': 1.45.0
+
+  '@opentelemetry/exporter-prometheus@0.223.3(@opentelemetry/api@1.10.0)':
+    dependencies:
+      '@opentelemetry/api': 1.10.0
+      '@opentelemetry/core': 2.12.2(@opentelemetry/api@1.10.0)
+      '@opentelemetry/resources': 2.12.2(@opentelemetry/api@1.10.0)
+      '@opentelemetry/sdk-metrics': 2.12.2(@opentelemetry/api@1.10.0)
       '@opentelemetry/semantic-conventions': 1.45.0
 
   '@opentelemetry/resources@2.12.2(@opentelemetry/api@1.10.0)':

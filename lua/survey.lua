@@ -1,15 +1,15 @@
 -- Answers what a limiter asks of a server before its first decision. It touches no count.
 --
--- ARGV[1]  JSON: [question, number]
+-- ARGV[1]  JSON: [question, given]
 -- Reply    text, as each question says
-local question, number = unpack(cjson.decode(ARGV[1]))
+local question, given = unpack(cjson.decode(ARGV[1]))
 local answers = {}
 
--- `number` calls, each routed by a first key of its own, count themselves in one second key. One server gives each a
+-- `given` calls, each routed by a first key of its own, count themselves in one second key. One server gives each a
 -- different count. Behind a proxy, every backend that is reached starts from 1.
 function answers.count()
   local count = redis.call('INCRBY', KEYS[2], '1')
-  if count >= number then
+  if count >= given then
     redis.call('UNLINK', KEYS[2])
   else
     redis.call('PEXPIRE', KEYS[2], '10000')
@@ -36,14 +36,29 @@ function answers.lacks()
   return ''
 end
 
--- The recorded number of partitions, if any. The first limiter to bring one records it.
+-- `=` and the recorded number of partitions, which is empty for none. If nothing is recorded, `given` is, unless false.
 function answers.partitions()
   local recorded = redis.call('GET', KEYS[1])
-  if not recorded and number > 0 then
-    recorded = string.format('%d', number)
-    redis.call('SET', KEYS[1], recorded)
+  if not recorded and given then
+    -- A limiter without partitions still serves reads where it may not write.
+    local write = given == '' and redis.pcall or redis.call
+    write('SET', KEYS[1], given)
+    recorded = given
   end
-  return recorded or ''
+  return recorded and '=' .. recorded or ''
+end
+
+-- One step of a search, from the cursor `given`, for what the prefix of KEYS[1] stores outside any partition.
+-- It answers `found` or the next cursor, which is 0 at the end, and where SCAN is forbidden.
+function answers.unpartitioned()
+  local head = KEYS[1]:match('^.*{'):gsub('%p', '\\%0')
+  local page = redis.pcall('SCAN', given, 'MATCH', head .. '[^~]*', 'COUNT', '2000')
+  for _, key in ipairs(page[2] or {}) do
+    if not key:find('}:~call:', 1, true) then
+      return 'found'
+    end
+  end
+  return page[1] or '0'
 end
 
 function answers.text()

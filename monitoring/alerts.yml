@@ -28,7 +28,7 @@ groups:
 
       - alert: TallygateStoreSlow
         expr: |
-          histogram_quantile(0.99, sum by (job, le) (rate(tallygate_store_duration_seconds_bucket[5m]))) > 0.01
+          histogram_quantile(0.99, sum by (job, le) (rate({__name__=~"tallygate_store_duration(_seconds)?_bucket"}[5m]))) > 0.01
         for: 10m
         labels:
           severity: warning

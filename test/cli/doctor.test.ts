@@ -150,6 +150,7 @@ test('a server without HELLO is examined, and its lack of ZMSCORE fails the scri
 
 test('partitions are followed, and a count that was stored without them fails', async () => {
   await start();
+  await server.admin.set('tg:1:{~}:~partitions', 4);
   const limiter = createLimiter({ redis: server.url, timeout: '20s', partitions: 4 });
   await limiter.counter({ name: 'points' }).set('bob', 7);
   await limiter.close();

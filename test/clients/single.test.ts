@@ -3,7 +3,7 @@ import { createClient, createClientPool } from 'redis';
 import { createLimiter } from 'tallygate';
 import { CLIENTS, SETTINGS } from '../support/clients';
 import { eventually, LONG, usedOf, useRig } from '../support/faults';
-import { admitted, times, useRedis } from '../support/stores';
+import { admitted, inTurn, times, useRedis } from '../support/stores';
 
 const redis = useRedis();
 const rig = useRig();
@@ -17,7 +17,8 @@ async function expectToCount(client, keyPrefix = '') {
   await points.set('ann', Number.MAX_SAFE_INTEGER - 2);
   expect(await points.add('ann', 1)).toEqual({ ok: true, value: Number.MAX_SAFE_INTEGER - 1, applied: 1 });
   expect(await redis.server.admin.get(`${keyPrefix}tg:1:{ann}:points`)).toBe('9007199254740990');
-  expect((await redis.server.admin.keys('*')).filter((key) => !key.startsWith(`${keyPrefix}tg:1:{ann}:`))).toEqual([]);
+  const others = (await redis.server.admin.keys('*')).filter((key) => !key.startsWith(`${keyPrefix}tg:1:{ann}:`));
+  expect(others).toEqual([`${keyPrefix}tg:1:{~}:~partitions`]);
 }
 
 describe.each(CLIENTS.map(({ name }) => name))('%s', (name) => {
@@ -44,6 +45,22 @@ test.each([
   ['ioredis 6', 'numbers as strings', { stringNumbers: true }],
 ])('%s works with %s', async (name, _, options) => {
   await expectToCount(await rig.client(name, redis.server, options), options.keyPrefix);
+});
+
+describe.each(['redis 4', 'redis 5', 'redis 6'])('%s with commandsQueueMaxLength', (name) => {
+  test.each([5, 10])('of %d serves a crowd from the first turn on', async (commandsQueueMaxLength) => {
+    const limiter = rig.limiter(await rig.client(name, redis.server, { commandsQueueMaxLength }));
+    const decisions = await times(4000, (n) => limiter.consume({ ...api, key: n % 1000 }));
+    expect([admitted(decisions), limiter.errors]).toEqual([3000, []]);
+  });
+
+  test("leaves room for the app's own commands", async () => {
+    const client = await rig.client(name, redis.server, { commandsQueueMaxLength: 10 });
+    const limiter = await rig.ready(client);
+    const crowd = times(4000, (key) => limiter.consume({ ...api, key }));
+    expect(await inTurn(20, () => client.ping())).toEqual(Array(20).fill('PONG'));
+    expect(admitted(await crowd)).toBe(4000);
+  });
 });
 
 test('a node-redis pool works, with its key prefix', async () => {

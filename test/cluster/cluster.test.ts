@@ -68,9 +68,38 @@ describe('within one slot', () => {
     expect(limiter.warnings).toHaveLength(1);
   });
 
-  test('a URL that leads to a Cluster is answered with the fix', async () => {
-    const limiter = rig.limiter(rig.cluster.servers[0].url, { timeout: 200 });
-    await eventually(() => expect(limiter.reset(limitOn(1, 5))).rejects.toThrow('give a Cluster client'));
+  test.each([0, 1, 2])('the URL of node %d serves every key, and each call goes straight to its node', async (node) => {
+    const limiter = rig.limiter(rig.cluster.servers[node].url);
+    expect(admitted(await times(600, (n) => limiter.consume({ ...limitOn(0, 4), key: n % 60 })))).toBe(240);
+    await rig.onEach(({ admin }) => admin.config('RESETSTAT'));
+    const limits = [0, 1, 2].map((shard) => limitOn(shard, 3 + shard));
+    expect(admitted(await times(9, () => limiter.consume(limits)))).toBe(3);
+    expect([await usage(limiter, limits), limiter.errors, limiter.warnings]).toEqual([[3, 3, 3], [], []]);
+    expect(String(await rig.onEach(({ admin }) => admin.info('errorstats')))).not.toMatch(/MOVED|CROSSSLOT/);
+  });
+
+  test('a URL serves every key though its user may not read the layout', async () => {
+    await rig.onEach(({ admin }) => admin.acl('SETUSER', 'blind', 'on', '>x', '~*', '+@all', '-cluster'));
+    const limiter = rig.limiter(rig.cluster.servers[0].url.replace('//', '//blind:x@'));
+    expect(admitted(await times(200, (n) => limiter.consume({ ...limitOn(0, 4), key: n % 20 })))).toBe(80);
+  });
+
+  test('a URL goes on without the node that it names', async () => {
+    const limiter = await rig.connect('a URL');
+    const decision = await rig.whilePaused(0, () => limiter.consume(limitOn(1, 5)));
+    expect(decision).toMatchObject({ allowed: true, degraded: false });
+  });
+
+  test('a plain client of one node is answered with the fix', async () => {
+    const limiter = rig.limiter(await rig.client('redis 6', rig.cluster.servers[0]), { timeout: 200 });
+    await eventually(() => expect(limiter.reset(limitOn(1, 5))).rejects.toThrow('give its URL or a Cluster client'));
+  });
+
+  test.each(['redis 4', 'redis 5', 'redis 6'])('%s with a queue of 10 serves a crowd on many slots', async (name) => {
+    const client = await rig.clusterClient(name, { defaults: { commandsQueueMaxLength: 10 } });
+    const limiter = rig.limiter(client);
+    const decisions = await times(1500, (n) => limiter.consume({ ...limitOn(0, 2), key: n % 500 }));
+    expect([admitted(decisions), limiter.errors]).toEqual([1000, []]);
   });
 });
 

@@ -55,6 +55,65 @@ test.each([
   await eventually(() => other.ready());
 });
 
+describe.each([
+  ['one Redis', async () => (await rig.server()).url],
+  ['a Cluster', () => rig.clusterClient('ioredis 6')],
+  ['the URL of a Cluster', () => rig.clusterClient('a URL')],
+])('on %s', (_, open) => {
+  const wallets = (redis, options = {}) =>
+    rig.limiter(redis, { prefix: 'sh*p', ...options }).counter({ name: 'wallet' });
+  const refusal = mismatch(
+    'stored without partitions, and the limiter has 4: leave the option out, or give it another prefix',
+  );
+  async function withoutRecord(redis) {
+    const isCluster = redis === rig.cluster.servers[0].url || typeof redis !== 'string';
+    const admin = isCluster ? await rig.clusterClient('ioredis 6') : await rig.client('ioredis 6', new URL(redis));
+    expect(await admin.del('sh*p:1:{~}:~partitions')).toBe(1);
+  }
+
+  test('a wallet of 500 outlasts a start with partitions: 4, and can be copied to another prefix', async () => {
+    const redis = await open();
+    await wallets(redis).set('ann', 500);
+    await expect(wallets(redis, { partitions: 4 }).add('ann', 1)).rejects.toMatchObject(refusal);
+    const moved = wallets(redis, { partitions: 4, prefix: 'shop-4' });
+    await moved.set('ann', await wallets(redis).get('ann'));
+    expect(await moved.get('ann')).toBe(500);
+  });
+
+  test.each([0, 1, 2])('so does one with no record, on shard %d', async (shard) => {
+    const [redis, key] = [await open(), rig.cluster.keyOn(shard)];
+    await wallets(redis).set(key, 500);
+    await withoutRecord(redis);
+    await expect(wallets(redis, { partitions: 4 }).get(key)).rejects.toMatchObject(refusal);
+    expect(await wallets(redis).get(key)).toBe(500);
+  });
+
+  test("neither another prefix's keys nor the command keep partitions from starting", async () => {
+    const redis = await open();
+    await wallets(redis, { prefix: 'shop' }).set('ann', 500);
+    await commandFor(typeof redis === 'string' ? redis : rig.cluster.servers[0].url, 'sh*p').text('doctor');
+    expect(await wallets(redis, { partitions: 4 }).add('ann', 1)).toMatchObject({ value: 1 });
+  });
+});
+
+test('without SCAN, the record alone keeps a wallet, and a new prefix still starts', async () => {
+  const server = await rig.server();
+  await server.admin.acl('SETUSER', 'default', '-scan');
+  await rig.limiter(server.url, { prefix: 'shop' }).ready();
+  await expect(rig.limiter(server.url, { prefix: 'shop', partitions: 4 }).ready()).rejects.toMatchObject(
+    mismatch('without'),
+  );
+  await rig.limiter(server.url, { partitions: 4 }).ready();
+});
+
+test('one wallet with no record is found among 50,000 other keys, under a key prefix', async () => {
+  const server = await rig.server();
+  await server.admin.eval("for n = 1, 50000 do redis.call('SET', 'other:' .. n, n) end", 0);
+  await server.admin.set('a[p]p:tg:1:{ann}:wallet', 500);
+  const client = await rig.client('ioredis 6', server, { keyPrefix: 'a[p]p:' });
+  await expect(rig.limiter(client, { prefix: 'tg', partitions: 4 }).ready()).rejects.toMatchObject(mismatch('without'));
+});
+
 test('of limiters that start together with different numbers, one wins', async () => {
   const client = await rig.clusterClient('ioredis 6');
   const starts = [2, 3, 4].map((partitions) => rig.limiter(client, { prefix: 'shop', partitions }).ready());
@@ -75,13 +134,13 @@ test('a record that is lost is written again', async () => {
   await eventually(async () => expect(await server.admin.get('tg:1:{~}:~partitions')).toBe('3'));
 });
 
-test('without the option, a limiter starts though the shard that would have the record hangs', async () => {
+test('a limiter that cannot read the record reads no count as 0', async () => {
   const client = await rig.clusterClient('redis 6');
   const shard = Math.floor((calculateSlot('~') * 3) / 16_384);
-  const decision = await rig.whilePaused(shard, () =>
-    rig.limiter(client, { timeout: '3s' }).consume({ ...api, key: rig.cluster.keyOn((shard + 1) % 3) }),
-  );
-  expect(decision).toMatchObject({ allowed: true, degraded: false });
+  const key = rig.cluster.keyOn((shard + 1) % 3);
+  await rig.limiter(client, { prefix: 'shop', partitions: 4 }).counter({ name: 'wallet' }).set(key, 500);
+  const wallet = rig.limiter(client, { prefix: 'shop', timeout: 300 }).counter({ name: 'wallet' });
+  await rig.whilePaused(shard, () => expect(wallet.get(key)).rejects.toMatchObject({ code: 'STORE_UNAVAILABLE' }));
 });
 
 test('doctor tries the one shard that has the only partition', async () => {

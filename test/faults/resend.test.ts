@@ -142,7 +142,7 @@ test('a batch leaves one receipt, which outlasts the timeout and then expires; a
   const server = await rig.server();
   const limiter = rig.limiter(server.url, { timeout: '1m' });
   await limiter.peek(api);
-  expect(await server.admin.keys('*')).toEqual([]);
+  expect(await server.admin.keys('*:~call:*')).toEqual([]);
   expect(admitted(await times(20, (key) => limiter.consume({ ...api, key })))).toBe(20);
   const receipts = await server.admin.keys('*:~call:*');
   expect(receipts).toHaveLength(1);

@@ -3,9 +3,11 @@ import { connect, createServer } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import { parseUrl } from '@tallygate/redis';
 import { createLimiter } from 'tallygate';
+import { commandFor } from '../cli/run';
 import { RedisCluster } from '../support/cluster';
 import { eventually, LONG, scriptCalls, usedOf, useRig } from '../support/faults';
-import { admitted, times } from '../support/stores';
+import { hashingLastBraces } from '../support/last-braces';
+import { admitted, inTurn, times } from '../support/stores';
 import { limiterWith, ManualTimers } from '../support/timers';
 
 const rig = useRig();
@@ -45,16 +47,58 @@ describe('one endpoint that enforces slots', () => {
   });
 });
 
-test('the survey of one server is made once, and leaves no key and no error behind', async () => {
+describe.each([1, 4])('partitions: %d, where the last pair of braces is the hash tag,', (partitions) => {
+  const shop = (url) => rig.limiter(url, { prefix: 'tg', partitions });
+
+  test('serves decisions on one key and on several', async () => {
+    const limiter = shop((await rig.own(hashingLastBraces(await rig.server()))).url);
+    expect(admitted(await times(60, (key) => limiter.consume({ ...api, key })))).toBe(60);
+    const stock = limiter.counter({ name: 'stock', shards: 4 });
+    await stock.set('sku', 3);
+    const buy = (key) =>
+      limiter.consume(
+        [
+          { ...api, key },
+          { counter: stock, key: 'sku' },
+        ],
+        { idempotencyKey: `o${key}` },
+      );
+    expect(admitted(await inTurn(5, buy))).toBe(3);
+    expect([await stock.get('sku'), limiter.errors, limiter.warnings]).toEqual([0, [], []]);
+  });
+
+  test('keeps the keys that the prefix has, for the command too', async () => {
+    const server = await rig.server();
+    await shop(server.url).counter({ name: 'wallet' }).set('ann', 500);
+    const { url } = await rig.own(hashingLastBraces(server));
+    expect(await shop(url).counter({ name: 'wallet' }).add('ann', -1)).toMatchObject({ value: 499 });
+    expect(await server.admin.keys('*:wallet')).toEqual([expect.stringMatching(/^tg:1:\{~\w+\}\{ann\}:wallet$/)]);
+    expect((await commandFor(url).json('inspect', 'ann')).entries).toMatchObject([{ value: 499 }]);
+  });
+});
+
+test('the survey of one server is made once, and leaves only its record behind', async () => {
   const server = await rig.server();
   await server.admin.config('RESETSTAT');
   const limiter = rig.limiter(server.url);
   await limiter.ready();
-  expect(await server.admin.keys('*')).toEqual([]);
+  expect(await server.admin.keys('*')).toEqual([expect.stringMatching(/:~partitions$/)]);
   expect(await server.admin.info('errorstats')).not.toContain('errorstat_');
   const before = await scriptCalls(server);
   await times(20, (key) => limiter.consume({ ...api, key }));
   expect(await scriptCalls(server)).toBe(before + 1);
+});
+
+test('a busy limiter surveys one server again each minute, and restores its record', async () => {
+  const [server, timers] = [await rig.server(), new ManualTimers()];
+  const limiter = limiterWith(timers, await rig.client('ioredis 6', server), { timeout: '1h' });
+  await timers.during(limiter.ready());
+  await server.admin.flushall();
+  const before = await scriptCalls(server);
+  timers.advance(60_000);
+  await timers.during(limiter.consume(api));
+  await eventually(async () => expect(await scriptCalls(server)).toBeGreaterThan(before + 32));
+  expect(await server.admin.get('tg:1:{~}:~partitions')).toBe('');
 });
 
 test('a server that refuses writes from the start is read, and written to as soon as it is mended', async () => {

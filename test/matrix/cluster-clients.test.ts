@@ -1,5 +1,5 @@
 import { documentedAcl, LOGIN } from '../support/acl';
-import { CLIENTS, SETTINGS } from '../support/clients';
+import { CLIENTS, CLUSTER_ENTRANCES, SETTINGS } from '../support/clients';
 import { useCluster } from '../support/cluster-rig';
 import { LONG, usedOf, within } from '../support/faults';
 import { admitted, times } from '../support/stores';
@@ -22,7 +22,7 @@ test.each([...CLIENTS.map(({ name }) => [name, 'its defaults', {}]), ...SETTINGS
   },
 );
 
-describe.each(CLIENTS.map(({ name }) => name))('%s', (name) => {
+describe.each(CLUSTER_ENTRANCES)('%s', (name) => {
   test('a lost reply is charged once', async () => {
     const balance = (await rig.connect(name)).counter({ name: 'balance' });
     const [key, proxy] = [rig.cluster.keyOn(1), rig.cluster.proxies[1]];
@@ -38,7 +38,8 @@ describe.each(CLIENTS.map(({ name }) => name))('%s', (name) => {
       for (const rules of documentedAcl()) await admin.acl(...rules);
     });
     const client = await rig.clusterClient(name, name.startsWith('io') ? { redisOptions: LOGIN } : { defaults: LOGIN });
-    const limiter = rig.limiter(client, { prefix: 'tg' });
+    const login = `//${LOGIN.username}:${LOGIN.password}@`;
+    const limiter = rig.limiter(name === 'a URL' ? client.replace('//', login) : client, { prefix: 'tg' });
     const decision = await limiter.consume([0, 1, 2].map((shard) => limitOn(shard, 1)));
     expect(decision).toMatchObject({ allowed: true, degraded: false });
     const points = limiter.counter({ name: 'points', retain: '1d', journal: true });
@@ -67,7 +68,7 @@ describe.each(CLIENTS.map(({ name }) => name))('%s', (name) => {
 
 test('a call made while a shard restarts works and counts once, on every client', async () => {
   const limiters = await Promise.all(
-    CLIENTS.map(({ name }) => rig.connect(name, { prefix: 'shared', timeout: '30s' })),
+    CLUSTER_ENTRANCES.map((name) => rig.connect(name, { prefix: 'shared', timeout: '30s' })),
   );
   const server = rig.cluster.servers[1];
   await limiters[0].consume(limitOn(1, 99));
@@ -75,5 +76,5 @@ test('a call made while a shard restarts works and counts once, on every client'
   await server.kill();
   const pending = Promise.all(limiters.map((limiter) => limiter.consume(limitOn(1, 99))));
   await server.boot();
-  expect((await pending).map(({ limits }) => limits[0].used).sort()).toEqual([2, 3, 4, 5, 6, 7]);
+  expect((await pending).map(({ limits }) => limits[0].used).sort()).toEqual([2, 3, 4, 5, 6, 7, 8]);
 }, 60_000);

@@ -1,4 +1,4 @@
-import { CLIENTS } from '../support/clients';
+import { CLUSTER_ENTRANCES } from '../support/clients';
 import { useCluster } from '../support/cluster-rig';
 import { eventually, LONG, usedOf, within } from '../support/faults';
 import { admitted, times } from '../support/stores';
@@ -12,7 +12,7 @@ describe.each([
   test('every client goes on from the replicated count', async () => {
     const replica = await rig.cluster.addReplica(1);
     const apps = await Promise.all(
-      CLIENTS.map(async ({ name }) => ({
+      CLUSTER_ENTRANCES.map(async (name) => ({
         name,
         limiter: await rig.connect(name, { timeout: 500 }),
         api: { name: 'api', limit: 10, key: rig.cluster.keyOn(1), ...LONG },

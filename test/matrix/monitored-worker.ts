@@ -1,7 +1,10 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
+import { PrometheusExporter } from '@opentelemetry/exporter-prometheus';
+import { MeterProvider } from '@opentelemetry/sdk-metrics';
 import { Registry } from 'prom-client';
 import { createLimiter } from 'tallygate';
+import { collectMetrics as collectWithOpenTelemetry } from 'tallygate/opentelemetry';
 import { collectMetrics } from 'tallygate/prometheus';
 import { eventually } from '../support/faults';
 import { RedisServer } from '../support/redis';
@@ -15,13 +18,19 @@ export async function startWorker() {
   const redis = await RedisServer.start();
   const registry = new Registry();
   const limiters = [];
-  const server = createServer(async (_, response) => response.end(await registry.metrics())).listen(0, '127.0.0.1');
+  const exporter = new PrometheusExporter({ preventServerStart: true });
+  const meterProvider = new MeterProvider({ readers: [exporter] });
+  const server = createServer(async (request, response) => {
+    if (request.url === '/opentelemetry') exporter.getMetricsRequestHandler(request, response);
+    else response.end(await registry.metrics());
+  }).listen(0, '127.0.0.1');
   await once(server, 'listening');
 
   async function open(options) {
     const limiter = createLimiter(options).on('warning', () => undefined);
     limiters.push(limiter);
     collectMetrics(limiter, { registry });
+    collectWithOpenTelemetry(limiter, { meterProvider });
     await eventually(() => limiter.counter({ name: 'ready' }).get('a'));
     return limiter;
   }

@@ -63,8 +63,7 @@ describe('a Prometheus that scrapes the example, a worker and redis_exporter', (
   async function traffic(app, round) {
     await worker.work();
     await eventually(async () => {
-      const [{ value }] = await query('tallygate_abandoned_steps_total{job="worker"}');
-      expect(Number(value[1])).toBeGreaterThanOrEqual(round);
+      expect(await query(`tallygate_abandoned_steps_total{job=~"worker|otel"} >= ${round}`)).toHaveLength(2);
     });
     const { admin } = redis.server;
     await admin.script('FLUSH');
@@ -92,6 +91,11 @@ describe('a Prometheus that scrapes the example, a worker and redis_exporter', (
       scrape_configs: [
         { job_name: 'app', static_configs: [{ targets: [`127.0.0.1:${app.port}`] }] },
         { job_name: 'worker', static_configs: [{ targets: [`127.0.0.1:${worker.port}`] }] },
+        {
+          job_name: 'otel',
+          metrics_path: '/opentelemetry',
+          static_configs: [{ targets: [`127.0.0.1:${worker.port}`] }],
+        },
         { job_name: 'redis', static_configs: [{ targets: [exporterAddress] }] },
       ],
     };
@@ -136,16 +140,24 @@ describe('a Prometheus that scrapes the example, a worker and redis_exporter', (
     'Unfinished steps': ['abandoned', 'unfinished'],
   };
 
+  async function linesOf(targets, job) {
+    const lines = [];
+    for (const { expr, legendFormat } of targets) {
+      for (const { metric, value } of await query(expr, job)) {
+        if (Number(value[1]) > 0) lines.push(legendFormat.replace(/{{(\w+)}}/g, (_, name) => metric[name]));
+      }
+    }
+    return lines.sort();
+  }
+
   test.each(dashboard.panels)('draws the panel $title', ({ title, targets }) =>
     eventually(async () => {
-      const lines = [];
-      for (const { expr, legendFormat } of targets) {
-        for (const { metric, value } of await query(expr, title in LINES ? 'app' : 'worker')) {
-          if (Number(value[1]) > 0) lines.push(legendFormat.replace(/{{(\w+)}}/g, (_, name) => metric[name]));
-        }
-      }
-      expect(lines.sort()).toEqual(LINES[title] ?? WORKER_LINES[title]);
+      expect(await linesOf(targets, title in LINES ? 'app' : 'worker')).toEqual(LINES[title] ?? WORKER_LINES[title]);
     }),
+  );
+
+  test.each(dashboard.panels)("draws $title alike from OpenTelemetry's Prometheus exporter", ({ targets }) =>
+    eventually(async () => expect(await linesOf(targets, 'otel')).toEqual(await linesOf(targets, 'worker'))),
   );
 
   test("fills the dashboard's variables", async () => {
@@ -154,13 +166,18 @@ describe('a Prometheus that scrapes the example, a worker and redis_exporter', (
       const [, selector, label] = /^label_values\((.*), (\w+)\)$/.exec(query);
       choices[name] = await api(`label/${label}/values`, { 'match[]': fill(selector) });
     }
-    expect(choices).toEqual({ job: ['app', 'worker'], limit: ['api', 'api-tighter', 'coupons'] });
+    expect(choices).toEqual({ job: ['app', 'otel', 'worker'], limit: ['api', 'api-tighter', 'coupons'] });
   });
 
   test('has every series that an alert rule selects', async () => {
     const rules = (await api('rules', {})).groups[0].rules;
-    const selectors = new Set(rules.flatMap(({ query }) => query.match(/(tallygate|redis)_\w+({.*?})?/g)));
+    const selectors = new Set(
+      rules.flatMap(({ query }) => query.match(/{__name__.*?}|(tallygate|redis)_\w+({.*?})?/g)),
+    );
     expect(selectors.size).toBe(21);
-    for (const selector of selectors) expect([selector, await query(selector)]).not.toEqual([selector, []]);
+    for (const selector of selectors) {
+      const jobs = new Set((await query(selector)).map(({ metric }) => metric.job));
+      expect([selector, jobs.size > 0, jobs.has('otel')]).toEqual([selector, true, jobs.has('worker')]);
+    }
   });
 });

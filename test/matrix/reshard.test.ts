@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import calculateSlot from 'cluster-key-slot';
-import { CLIENTS } from '../support/clients';
+import { CLUSTER_ENTRANCES } from '../support/clients';
 import { useCluster } from '../support/cluster-rig';
 import { LONG } from '../support/faults';
 
@@ -25,7 +25,7 @@ test('every client keeps exact counts, with no store error, while slots move und
   const { servers } = rig.cluster;
   const keys = [0, 1, 2].map((shard) => rig.cluster.keyOn(shard));
   const limiters = await Promise.all(
-    CLIENTS.map(({ name }) => rig.connect(name, { prefix: 'shared', timeout: '20s' })),
+    CLUSTER_ENTRANCES.map((name) => rig.connect(name, { prefix: 'shared', timeout: '20s' })),
   );
   const ample = (key) => ({ name: 'ample', limit: 1e6, key, ...LONG });
   const scarce = (key) => ({ name: 'scarce', limit: 20, key, ...LONG });

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { cpSync, readdirSync, symlinkSync } from 'node:fs';
+import { cpSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { compile, copySource, install, lend, limitsBy, ROOT, run, tool, useFolders } from '../consumers/projects';
 import { clientOf, launch } from '../examples/apps';
@@ -35,6 +35,20 @@ test('it holds the build and the manual, and installs no framework', () => {
   ]);
   const installed = readdirSync(join(project, 'node_modules')).filter((name) => !name.startsWith('.'));
   expect(installed.sort()).toEqual(['@redis', 'cluster-key-slot', 'fastify-plugin', 'ipaddr.js', 'redis', 'tallygate']);
+});
+
+test('it installs beside older frameworks, and limits an Express app there', async () => {
+  const own = folder();
+  const older = ['@nestjs/common@10', '@nestjs/core@10', 'fastify@4', 'hono@3', 'prom-client@14', 'express@4'];
+  writeFileSync(join(own, 'package.json'), '{ "private": true }');
+  for (const packages of [older, [tarball]]) await run(own, 'npm', 'install', '--no-audit', '--no-fund', ...packages);
+  const script = `
+    const app = require('express')().use(require('tallygate/express').rateLimit({ limit: 1, window: 'year' }));
+    const server = app.use((req, res) => res.end()).listen(0, '127.0.0.1', async () => {
+      for (const _ of [1, 2]) console.log((await fetch('http://127.0.0.1:' + server.address().port)).status);
+      server.close();
+    });`;
+  expect(await run(own, 'node', '-e', script)).toBe('200\n429\n');
 });
 
 test('the imported and the required copy know each other’s limiters and errors', async () => {

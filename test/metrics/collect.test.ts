@@ -306,6 +306,21 @@ test('a name with quotes and line breaks stays inside its Prometheus label', asy
   expect(await registry.metrics()).toContain('tallygate_decisions_total{limit="a\\"}\\nb\\\\",outcome="allowed"} 1\n');
 });
 
+test('an SDK that starts after collectMetrics gets what follows, and no gauge goes below 0', async () => {
+  const [limiter, reader] = [make(), new Reader()];
+  opentelemetry.collectMetrics(limiter);
+  const slot = { name: 'jobs', algorithm: 'concurrency', limit: 1, hold: '1m', key: 'ann' };
+  await limiter.run(slot, () => metrics.setGlobalMeterProvider(new MeterProvider({ readers: [reader] })));
+  await limiter.consume(api);
+  const [{ metrics: all }] = (await reader.collect()).resourceMetrics.scopeMetrics;
+  metrics.disable();
+  const pointsOf = (name) => all.find(({ descriptor }) => descriptor.name === `tallygate.${name}`).dataPoints;
+  expect(pointsOf('decisions')).toContainEqual(
+    expect.objectContaining({ attributes: { limit: 'api', outcome: 'allowed' }, value: 1 }),
+  );
+  expect(new Set(pointsOf('backlog').map(({ value }) => value))).toEqual(new Set([0]));
+});
+
 test('without options, the global registry and meter provider are used', async () => {
   const [limiter, reader] = [make(), new Reader()];
   metrics.setGlobalMeterProvider(new MeterProvider({ readers: [reader] }));

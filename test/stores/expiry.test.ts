@@ -50,7 +50,7 @@ test('every key but a plain counter has a TTL, after every kind of write', async
   ];
   for (const step of steps) {
     await step();
-    const keys = await admin.keys('*');
+    const keys = (await admin.keys('*')).filter((key) => !key.endsWith(':~partitions'));
     const ttls = await Promise.all(keys.map((key) => admin.pttl(key)));
     expect(keys.filter((_, index) => ttls[index] === -1)).toEqual(['tg:1:{ann}:plain']);
   }

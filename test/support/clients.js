@@ -69,4 +69,7 @@ async function connectTo(name, port, options) {
     : clientNamed(name).single(port, options);
 }
 
-module.exports = { CLIENTS, SETTINGS, clientNamed, connectTo };
+/** The ways to reach a Cluster. */
+const CLUSTER_ENTRANCES = [...CLIENTS.map(({ name }) => name), 'a URL'];
+
+module.exports = { CLIENTS, CLUSTER_ENTRANCES, SETTINGS, clientNamed, connectTo };

@@ -9,7 +9,9 @@ export function useCluster(options = {}) {
     cluster: undefined as RedisCluster,
     onEach: (ask) => Promise.all(rig.cluster.servers.map(ask)),
     clusterClient: async (name, more = {}) =>
-      (await rig.own(clientNamed(name).cluster(rig.cluster.servers[0].port, more))).client,
+      name === 'a URL'
+        ? rig.cluster.servers[0].url
+        : (await rig.own(clientNamed(name).cluster(rig.cluster.servers[0].port, more))).client,
     /** The script calls that each shard gets. */
     async callsDuring(work) {
       const before = await rig.onEach((server) => scriptCalls(server));

@@ -120,9 +120,9 @@ export async function inTurn(count, make) {
 /** The first limit's entry, as it stands. */
 export const standing = async (limiter, limit) => (await limiter.peek(limit)).limits[0];
 
-/** Every key but the receipts of script calls, with its value: text, a sorted set's members and scores, or a stream's lines. */
+/** Every key but the receipts of script calls and the record of partitions, with its value: text, a sorted set's members and scores, or a stream's lines. */
 export async function stored(admin, pattern = '*') {
-  const keys = (await admin.keys(pattern)).filter((key) => !key.includes(':~call:')).sort();
+  const keys = (await admin.keys(pattern)).filter((key) => !/:~call:|:~partitions$/.test(key)).sort();
   const readers = {
     zset: (key) => admin.zrange(key, 0, -1, 'WITHSCORES'),
     stream: (key) => admin.xrange(key, '-', '+'),

@@ -7,7 +7,7 @@ function simulate(perMs, timeoutMs = 1000) {
   const [sent, answered, shed, late] = [[], [], [], []];
   let busyUntil = 0;
   const flow = new Flow(
-    { runtime: timers, timeoutMs },
+    { client: {}, runtime: timers, timeoutMs },
     {
       send(call, now) {
         busyUntil = Math.max(busyUntil, now) + call.load / perMs;

@@ -1,7 +1,7 @@
 /** The command's own connections. Unlike the limiter's, they never reconnect: a person is waiting for the error. */
 
-import { keyHead, messageOf, type RedisClient, receiptKey } from '@tallygate/core';
-import { isCrossSlot, PLAIN_HANDSHAKE, unavailable } from '@tallygate/redis';
+import { keyHead, messageOf, type RedisClient } from '@tallygate/core';
+import { isCrossSlot, nodeSocket, PLAIN_HANDSHAKE, scatteredKeys, unavailable } from '@tallygate/redis';
 import calculateSlot from 'cluster-key-slot';
 import { createClient, createCluster } from 'redis';
 import { misuse } from './command.js';
@@ -23,13 +23,11 @@ type Send = (args: string[]) => Promise<unknown>;
 
 async function openCluster({ connection, timeoutMs }: Target): Promise<Connection> {
   const { username, password, socket } = connection;
-  // Each node has an address and a name of its own.
-  const shared = { ...socket, servername: undefined, reconnectStrategy: false, connectTimeout: timeoutMs } as const;
-  const { host: _host, port: _port, ...anyNode } = shared;
   const cluster = createCluster({
     RESP: 2,
     rootNodes: [{ socket }],
-    defaults: { username, password, socket: anyNode },
+    defaults: { username, password, socket: { reconnectStrategy: false, connectTimeout: timeoutMs } },
+    nodeAddressMap: (address) => nodeSocket(connection, address),
     minimizeConnections: true,
   });
   // Every error also rejects the command that met it.
@@ -58,11 +56,6 @@ async function openCluster({ connection, timeoutMs }: Target): Promise<Connectio
   };
 }
 
-/** Keys that do not exist, in many slots. */
-function scattered({ prefix }: Target): string[] {
-  return Array.from({ length: 16 }, (_, index) => receiptKey(keyHead(prefix), String(index), ''));
-}
-
 /** Whether other addresses serve some of the slots. A host with one address may hide the layout, or give a private one. */
 async function hasOtherNodes(target: Target, send: Send): Promise<boolean> {
   try {
@@ -70,14 +63,14 @@ async function hasOtherNodes(target: Target, send: Send): Promise<boolean> {
     const served = ranges.reduce((sum, [first, last]) => sum + last - first + 1, 0);
     return served < SLOTS || new Set(ranges.map(([, , primary]) => String(primary.slice(0, 2)))).size > 1;
   } catch {
-    const reads = await Promise.allSettled(scattered(target).map((key) => send(['GET', key])));
+    const reads = await Promise.allSettled(scatteredKeys(keyHead(target.prefix)).map((key) => send(['GET', key])));
     return reads.some((read) => read.status === 'rejected' && /^MOVED /.test(messageOf(read.reason)));
   }
 }
 
 /** Some hosts enforce slots though they call themselves standalone. */
 function enforcesSlots(target: Target, send: Send): Promise<boolean> {
-  const keys = scattered(target);
+  const keys = scatteredKeys(keyHead(target.prefix));
   return send(['EVAL', 'return 0', String(keys.length), ...keys]).then(() => false, isCrossSlot);
 }
 

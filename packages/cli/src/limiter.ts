@@ -1,5 +1,6 @@
-import type { Limiter } from '@tallygate/core';
-import { createLimiter } from '@tallygate/main';
+import { Engine, type Limiter, limiterOn, parseOptions } from '@tallygate/core';
+import { openMemory } from '@tallygate/memory';
+import { openAsGuest } from '@tallygate/redis';
 import type { Database } from './database.js';
 
 /** A decision reports a fault by an event, which `use` gets as an error instead. */
@@ -9,10 +10,9 @@ export async function withLimiter<Result>(
 ): Promise<Result> {
   const { prefix, timeoutMs } = database.target;
   const partitions = await database.partitions();
-  const limiter = createLimiter({ redis: database.client, prefix, partitions, timeout: timeoutMs }).on(
-    'warning',
-    () => undefined,
-  );
+  const settings = parseOptions({ prefix, partitions, timeout: timeoutMs });
+  const engine = new Engine(settings, { main: openAsGuest(database.client), standIn: openMemory });
+  const limiter = limiterOn(engine).on('warning', () => undefined);
   const fault = new Promise<never>((_, reject) => limiter.on('storeError', reject));
   try {
     return await Promise.race([fault, use(limiter)]);

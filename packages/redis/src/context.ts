@@ -10,6 +10,8 @@ export interface Context {
   /** The start of every key. */
   readonly head: string;
   readonly partitions: number | undefined;
+  /** It follows what is on record for the prefix, and records nothing itself. */
+  readonly isGuest?: boolean;
   readonly timeoutMs: number;
   readonly shortcut: Shortcut;
   /** Gives a name that no other call has, in any process. */

@@ -1,5 +1,7 @@
 import { floodError, isUnavailable, messageOf, quote, TallygateError } from '@tallygate/core';
 
+const QUEUE_FULL: RegExp = /The queue is full/;
+
 const ADVICE: readonly (readonly [RegExp, string])[] = [
   [/\bOOM\b/, 'Redis is out of memory (OOM): raise maxmemory or free some'],
   [/\bREADONLY\b/, 'Redis is a read-only replica (READONLY): connect to the primary'],
@@ -13,7 +15,8 @@ const ADVICE: readonly (readonly [RegExp, string])[] = [
   [/\bTRYAGAIN\b/, 'the Cluster is still moving this slot (TRYAGAIN)'],
   [/The client is closed|Connection is closed/, 'the client that was given is not connected: call its connect()'],
   [/Too many Cluster redirections/, 'no node of the Cluster answers for this slot: check that its shards are up'],
-  [/\bMOVED\b/, 'Redis is a Cluster: give a Cluster client'],
+  [/\bMOVED\b/, 'Redis is a Cluster: give its URL or a Cluster client'],
+  [QUEUE_FULL, 'the app has filled its client: raise commandsQueueMaxLength, or give the limiter a URL'],
   [/unknown (redis )?command/i, 'Redis lacks a command that the limiter needs: see docs/redis.md'],
 ];
 
@@ -32,6 +35,11 @@ export function isReadOnly(error: unknown): boolean {
 
 export function isCrossSlot(error: unknown): boolean {
   return /\bCROSSSLOT\b/.test(messageOf(error));
+}
+
+/** Whether node-redis had no room for the command, and so never sent it. */
+export function isQueueFull(error: unknown): boolean {
+  return QUEUE_FULL.test(messageOf(error));
 }
 
 /** Whether the call's slot is half moved to another node. */

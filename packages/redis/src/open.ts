@@ -9,8 +9,8 @@ import {
   type Settings,
 } from '@tallygate/core';
 import { adapterFor } from './clients/adapters.js';
-import { connect } from './clients/connection.js';
 import { parseUrl } from './clients/url.js';
+import { UrlClient } from './clients/url-client.js';
 import type { Context } from './context.js';
 import { Errands } from './errands.js';
 import { RedisOverrides } from './overrides/store.js';
@@ -25,7 +25,7 @@ function receiptNames(runtime: Runtime): () => string {
 }
 
 function contextFor(redis: unknown, { prefix, partitions, timeoutMs, runtime }: Settings, events: Events): Context {
-  const client = typeof redis === 'string' ? connect(parseUrl(redis), runtime) : adapterFor(redis);
+  const client = typeof redis === 'string' ? new UrlClient(parseUrl(redis), runtime) : adapterFor(redis);
   return {
     client,
     runtime,
@@ -41,6 +41,11 @@ function contextFor(redis: unknown, { prefix, partitions, timeoutMs, runtime }: 
 /** `redis` is the option as the user gave it: a URL or a client. */
 export function openRedis(redis: unknown): OpenStore {
   return (settings, events) => new RedisStore(contextFor(redis, settings, events));
+}
+
+/** The store of the command, which may run before the app has chosen its `partitions`. */
+export function openAsGuest(client: RedisClient): OpenStore {
+  return (settings, events) => new RedisStore({ ...contextFor(client, settings, events), isGuest: true });
 }
 
 /** What a limiter on this client would find the server to be. It waits for as long as the client does. */

@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
-import { messageOf } from '@tallygate/core';
+import { messageOf, sleep } from '@tallygate/core';
 import type { ClientAdapter } from './clients/adapter.js';
 import type { Context } from './context.js';
+import { isQueueFull, pauseAfter } from './failures.js';
 
 /** A server may forget a script at any time. */
 export function isScriptMissing(error: unknown): boolean {
@@ -30,19 +31,35 @@ export class Script {
    * Makes a call that carries no job. A `first` call, which must be harmless to repeat, sends the source just ahead of
    * itself: a far server that lacks it would otherwise cost the first decision one more round trip.
    */
-  async ask({ client, runtime, events }: Context, keys: string[], argument: string, first: boolean): Promise<string> {
+  async ask(context: Context, keys: string[], argument: string, first: boolean): Promise<string> {
+    const { runtime, events } = context;
+    const run = (load: boolean): Promise<unknown> => this.#runWhenRoom(context, keys, argument, load);
     const sentAt = runtime.now();
-    const loading = first ? this.run(client, keys, argument, true) : undefined;
+    const loading = first ? run(true) : undefined;
     loading?.catch(() => undefined);
     let reloaded = first;
     try {
-      return String(await this.run(client, keys, argument, false));
+      return String(await run(false));
     } catch (error) {
       if (!isScriptMissing(error)) throw error;
       reloaded = true;
-      return String(await (loading ?? this.run(client, keys, argument, true)));
+      return String(await (loading ?? run(true)));
     } finally {
       events.emit('call', { size: 0, durationMs: runtime.now() - sentAt, reloaded });
+    }
+  }
+
+  /** The questions of a survey are sent together, and must all be answered though the client's queue cannot hold them. */
+  async #runWhenRoom(context: Context, keys: string[], argument: string, load: boolean): Promise<unknown> {
+    const { client, runtime, timeoutMs } = context;
+    const deadline = runtime.now() + timeoutMs;
+    for (let failures = 0; ; failures++) {
+      try {
+        return await this.run(client, keys, argument, load);
+      } catch (error) {
+        if (!isQueueFull(error) || runtime.now() >= deadline) throw error;
+      }
+      await sleep(runtime, runtime.random() * pauseAfter(failures));
     }
   }
 }

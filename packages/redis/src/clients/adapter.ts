@@ -6,6 +6,8 @@ export interface ClientAdapter {
   readonly isCluster: boolean;
   /** The client writes a command only at the end of the turn, and never sends one again by itself. */
   readonly defersWrites: boolean;
+  /** On a client whose queue is bounded: how many calls the limiter should have open on one server. */
+  readonly maxOpenCalls?: number;
   /** The address that serves a slot, as far as the client knows. */
   nodeOf(slot: number): string;
   /** `script` is the SHA-1 for `evalsha` and the source for `eval`. */
@@ -17,8 +19,14 @@ export interface ClientAdapter {
   socketOf?(slot: Slot): object | undefined;
   /** On Cluster, has the client look up again who serves a key. No client does while a dead primary stays silent. */
   rediscover?(key: string): void;
-  /** These three exist only on a connection that the limiter owns. */
-  connectionError?(): unknown;
-  reconnect?(): void;
+  /** The rest exist only on a client that the limiter owns. This one makes it a Cluster client if other nodes serve any of the keys. */
+  findNodes?(keys: readonly string[]): Promise<void>;
+  connectionError?(slot?: Slot): unknown;
+  reconnect?(slot: Slot): void;
   close?(): void;
+}
+
+/** A script call, as node-redis takes it. */
+export function scriptCommand(command: 'evalsha' | 'eval', script: string, keys: string[], argument: string): string[] {
+  return [command === 'eval' ? 'EVAL' : 'EVALSHA', script, String(keys.length), ...keys, argument];
 }

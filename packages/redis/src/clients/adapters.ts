@@ -2,14 +2,20 @@
 
 import { invalid, messageOf } from '@tallygate/core';
 import calculateSlot from 'cluster-key-slot';
-import type { ClientAdapter } from './adapter.js';
+import { type ClientAdapter, scriptCommand } from './adapter.js';
+
+interface NodeRedisOptions {
+  legacyMode?: boolean;
+  commandsQueueMaxLength?: number;
+}
 
 interface NodeRedis {
   sendCommand(...args: unknown[]): Promise<unknown>;
   isReady?: boolean;
   slots?: ({ master: { address: string; client?: NodeRedis } } | undefined)[];
   _keyPrefix?: string | Buffer;
-  options?: { legacyMode?: boolean };
+  options?: NodeRedisOptions;
+  _options?: { defaults?: NodeRedisOptions };
   v4: NodeRedis;
 }
 
@@ -71,6 +77,12 @@ function sendToOwner(cluster: NodeRedis, key: string, args: string[]): Promise<u
   });
 }
 
+/** Half of a bounded queue is left for the app's own commands. A Cluster of version 4 shows the bound only on its nodes. */
+function shareOfQueue(client: NodeRedis): number | undefined {
+  const options = client.options ?? client._options?.defaults ?? client.slots?.[0]?.master.client?.options;
+  return options?.commandsQueueMaxLength ? Math.ceil(options.commandsQueueMaxLength / 2) : undefined;
+}
+
 function nodeRedisAdapter(client: NodeRedis): ClientAdapter {
   const isCluster = has(client, 'nodeClient');
   const isSentinel = has(client, 'getSentinelNode');
@@ -81,12 +93,15 @@ function nodeRedisAdapter(client: NodeRedis): ClientAdapter {
   return {
     isCluster,
     defersWrites: !isSentinel,
+    get maxOpenCalls() {
+      return shareOfQueue(client);
+    },
     nodeOf,
     socketOf: isSentinel ? () => undefined : undefined,
     rediscover: isCluster ? (key) => redirect(prefix + key) : undefined,
     evaluate(command, script, keys, argument) {
       const names = prefix ? keys.map((key) => prefix + key) : keys;
-      const args = [command === 'eval' ? 'EVAL' : 'EVALSHA', script, String(keys.length), ...names, argument];
+      const args = scriptCommand(command, script, names, argument);
       if (isCluster) return sendToOwner(client, names[0] as string, args);
       return isSentinel ? client.sendCommand(false, args) : client.sendCommand(args);
     },

@@ -1,4 +1,5 @@
 import { isIP } from 'node:net';
+import { checkServerIdentity } from 'node:tls';
 import { TallygateError } from '@tallygate/core';
 
 /** What a URL says, as options for node-redis. */
@@ -8,7 +9,12 @@ export interface ConnectionOptions {
   readonly database: number;
   readonly socket: { readonly host: string; readonly port: number; readonly family: number } & (
     | { readonly tls: false }
-    | { readonly tls: true; readonly servername: string | undefined; readonly rejectUnauthorized?: false }
+    | {
+        readonly tls: true;
+        readonly servername: string | undefined;
+        readonly rejectUnauthorized?: false;
+        readonly checkServerIdentity?: typeof checkServerIdentity;
+      }
   );
 }
 
@@ -67,6 +73,23 @@ export function parseUrl(given: string): ConnectionOptions {
     password: decode(url.password) ?? parameters.password,
     database: Number(url.pathname.slice(1) || (parameters.db ?? 0)),
     socket: secure ? { ...address, tls: true, servername, ...trust } : { ...address, tls: false },
+  };
+}
+
+/**
+ * How to reach a node that the URL's Cluster announces as `host:port`, or as `:port` for the URL's own host. Many announce
+ * IP addresses, while the certificate of each has the name in the URL, so either will do.
+ */
+export function nodeSocket({ socket }: ConnectionOptions, address: string): ConnectionOptions['socket'] {
+  const colon = address.lastIndexOf(':');
+  const node = { host: address.slice(0, colon) || socket.host, port: Number(address.slice(colon + 1)) };
+  if (!socket.tls) return { ...socket, ...node };
+  return {
+    ...socket,
+    ...node,
+    servername: isIP(node.host) ? socket.servername : node.host,
+    checkServerIdentity: (_name, certificate) =>
+      checkServerIdentity(node.host, certificate) && checkServerIdentity(socket.host, certificate),
   };
 }
 

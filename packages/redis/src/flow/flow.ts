@@ -29,6 +29,7 @@ export class Flow {
   readonly #context: Context;
   readonly #owner: FlowOwner;
   readonly #maxWaiting: number;
+  readonly #maxCalls: number;
   readonly #inFlight: Set<Call> = new Set();
   #load: number = 0;
   #floodLoad: number = 0;
@@ -39,6 +40,7 @@ export class Flow {
     this.#context = context;
     this.#owner = owner;
     this.#maxWaiting = MAX_WAITING * Math.max(1, context.timeoutMs / 1000);
+    this.#maxCalls = Math.min(MAX_CALLS_IN_FLIGHT, context.client.maxOpenCalls ?? Infinity);
     this.pace = new Pace(context.timeoutMs);
   }
 
@@ -108,7 +110,7 @@ export class Flow {
 
   #hasRoom(): boolean {
     const calls = this.#inFlight.size;
-    return calls === 0 || (calls < MAX_CALLS_IN_FLIGHT && this.#load < this.pace.window);
+    return calls === 0 || (calls < this.#maxCalls && this.#load < this.pace.window);
   }
 
   #land(call: Call): boolean {

@@ -46,6 +46,6 @@ export class RedisInsights implements InsightStore {
     await this.#errands.run(() => {
       sent ??= SCRIPT.run(this.#context.client, [key], JSON.stringify(list), true);
       return sent;
-    }, this.#context.timeoutMs);
+    });
   }
 }

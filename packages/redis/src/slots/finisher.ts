@@ -72,7 +72,9 @@ export class Finisher {
   }
 
   async #repeat(step: Job, withinMs: number): Promise<Outcome> {
-    const { runtime, timeoutMs } = this.#context;
+    const { client, runtime, timeoutMs } = this.#context;
+    // A user's client keeps the process alive for as long as it can send. The limiter's own does not.
+    const keepsAliveUntil = client.close ? runtime.now() + FINISH_WITHIN_MS : -Infinity;
     const lastTry = runtime.now() + withinMs - Math.min(timeoutMs, withinMs / 2);
     for (let tries = 1; ; tries++) {
       if (this.#closed) throw new TallygateError('LIMITER_CLOSED', 'the limiter was closed before Redis answered');
@@ -85,7 +87,10 @@ export class Finisher {
         Math.min(5 * 2 ** tries, LONGEST_PAUSE_MS),
         (runtime.random() * this.size) / TRIES_PER_MS,
       );
-      await new Promise<void>((resolve) => runtime.after(pauseMs, resolve).unref());
+      await new Promise<void>((resolve) => {
+        const timer = runtime.after(pauseMs, resolve);
+        if (runtime.now() > keepsAliveUntil) timer.unref();
+      });
     }
   }
 }

@@ -1,6 +1,7 @@
 /** The reasons for which a server that answers is still not used. */
 import { type Job, quote, TallygateError } from '@tallygate/core';
 import { refused } from '../failures.js';
+import { NO_PARTITIONS } from './record.js';
 
 export interface Objection {
   readonly error: TallygateError;
@@ -20,7 +21,11 @@ export function blindProxy(): Objection {
 /** The limiter would look for every key in another place, so stock and usage would seem to have vanished. */
 export function otherPartitions(recorded: string, given: number | undefined): Objection {
   const number = /^\d{1,4}$/.test(recorded) ? recorded : quote(recorded.slice(0, 20));
-  const message = `this prefix is stored with partitions: ${number}, and the limiter has ${given ?? 'none'}: give it partitions: ${number}, or another prefix`;
+  const [stored, fix] =
+    recorded === NO_PARTITIONS
+      ? ['without partitions', 'leave the option out']
+      : [`with partitions: ${number}`, `give it partitions: ${number}`];
+  const message = `this prefix is stored ${stored}, and the limiter has ${given ?? 'none'}: ${fix}, or give it another prefix and set the counters there, as "Changing partitions" in docs/redis.md shows`;
   return { error: new TallygateError('PARTITIONS_MISMATCH', message), standsMs: STANDS_MS, covers: () => true };
 }
 

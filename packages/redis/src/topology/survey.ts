@@ -1,5 +1,5 @@
-/** The questions that lua/survey.lua answers. They need no command beyond those of a decision. */
-import { partitionsKey, receiptKey } from '@tallygate/core';
+/** The questions that lua/survey.lua answers. */
+import { partitionHead, partitionTag, receiptKey } from '@tallygate/core';
 import type { Context } from '../context.js';
 import { isCrossSlot } from '../failures.js';
 import { Script } from '../script.js';
@@ -14,19 +14,27 @@ import { SURVEY_SCRIPT } from './script.generated.js';
  */
 export type TopologyKind = 'single' | 'cluster' | 'endpoint' | 'proxy' | 'blind-proxy';
 
-const SURVEY: Script = new Script(SURVEY_SCRIPT);
+export const SURVEY: Script = new Script(SURVEY_SCRIPT);
 /** Two equal backends pass for one server once in two billion starts. */
 const WITNESSES: number = 32;
 
 const randomName = ({ runtime }: Context): string => runtime.randomBytes(9).toString('hex');
 
+/** Keys that do not exist, with hash tags in many slots. */
+export function scatteredKeys(head: string): string[] {
+  return Array.from({ length: 16 }, (_, index) => receiptKey(head, String(index), ''));
+}
+
 /** Whether calls that are routed by these hash tags all reach one server. */
 async function reachOneServer(context: Context, tagOf: () => string, calls: number = WITNESSES): Promise<boolean> {
   const scratchKey = (): string => receiptKey(context.head, tagOf(), randomName(context));
   const tally = scratchKey();
-  const results = await Promise.allSettled(
-    Array.from({ length: calls }, () => SURVEY.ask(context, [scratchKey(), tally], `["count",${calls}]`, false)),
-  );
+  const count = (): Promise<string> => SURVEY.ask(context, [scratchKey(), tally], `["count",${calls}]`, false);
+  const results: PromiseSettledResult<string>[] = [];
+  while (results.length < calls) {
+    const length = Math.min(calls - results.length, context.client.maxOpenCalls ?? calls);
+    results.push(...(await Promise.allSettled(Array.from({ length }, count))));
+  }
   const counts = results.flatMap((result) => (result.status === 'fulfilled' ? result.value : []));
   // Two backends that answer are proof enough, though a third is down.
   if (new Set(counts).size < counts.length) return false;
@@ -46,7 +54,21 @@ export async function findKind(context: Context, gently: boolean): Promise<Topol
     const [single, byTag] = await Promise.all([reachOneServer(context, anyTag), reachOneServer(context, () => tag)]);
     return single ? 'single' : byTag ? 'proxy' : 'blind-proxy';
   } catch (error) {
-    if (isCrossSlot(error)) return 'endpoint';
+    if (!isCrossSlot(error)) throw error;
+    await context.client.findNodes?.(scatteredKeys(context.head));
+    return context.client.isCluster ? 'cluster' : 'endpoint';
+  }
+}
+
+/** Whether the server's hash tag is the last pair of braces in a key, as by the default rule of Redis Enterprise. */
+export async function hashesLastBraces(context: Context): Promise<boolean> {
+  if (context.client.isCluster) return false;
+  const keys = scatteredKeys(partitionHead(context.head, partitionTag(0)));
+  try {
+    await SURVEY.ask(context, keys, '["text"]', false);
+    return false;
+  } catch (error) {
+    if (isCrossSlot(error)) return true;
     throw error;
   }
 }
@@ -54,12 +76,6 @@ export async function findKind(context: Context, gently: boolean): Promise<Topol
 /** A command that holds need and the server lacks or forbids. `first` loads the script for the other questions too. */
 export async function findLacking(context: Context, first: boolean): Promise<string | undefined> {
   return (await SURVEY.ask(context, [receiptKey(context.head, '~', 'survey')], '["lacks"]', first)) || undefined;
-}
-
-/** What is recorded for the prefix. If nothing is, the limiter's own number is recorded now. */
-export async function recordPartitions(context: Context): Promise<string | undefined> {
-  const argument = `["partitions",${context.partitions ?? 0}]`;
-  return (await SURVEY.ask(context, [partitionsKey(context.head)], argument, false)) || undefined;
 }
 
 /** The text under a key, or '' for none. */

@@ -6,13 +6,16 @@ import type { Context } from '../context.js';
 import { isFinal } from '../failures.js';
 import { blindProxy, lacksForHolds, type Objection, otherPartitions, refusesWrites } from './objections.js';
 import { Partitions } from './partitions.js';
-import { findKind, findLacking, recordPartitions, type TopologyKind } from './survey.js';
+import { PartitionsRecord } from './record.js';
+import { findKind, findLacking, hashesLastBraces, type TopologyKind } from './survey.js';
 
 /** A survey that is not answered is repeated after this long, and then ever more rarely. */
 const FIRST_PATIENCE_MS: number = 1000;
 const RETRY_AFTER_MS: number = 1000;
 /** The record of partitions is lost with all else when a server restarts empty, so it is looked at again. */
 const RECORD_EVERY_MS: number = 10_000;
+/** A proxy may take the place of one server, and would send all the keys of a call to the backend of the first. */
+const SURVEY_EVERY_MS: number = 60_000;
 
 /** Which keys may share a call, and whether the server may be used at all. Both are learned from the server. */
 export class Topology {
@@ -24,8 +27,11 @@ export class Topology {
   readonly #context: Context;
   readonly #onKnown: () => void;
   readonly #partitions: Partitions | undefined;
+  readonly #record: PartitionsRecord;
   #kind: TopologyKind;
   #kindIsSure: boolean = false;
+  /** The server hashes a key's own tag and not its partition's. Keys keep their names, but only equal tags meet. */
+  #ignoresPartitions: boolean = false;
   #objections: readonly Objection[] = [];
   #learnedAt: number = 0;
   #surveys: number = 0;
@@ -38,6 +44,7 @@ export class Topology {
     this.#context = context;
     this.#onKnown = onKnown;
     this.#partitions = context.partitions ? new Partitions(context.partitions, context.head) : undefined;
+    this.#record = new PartitionsRecord(context);
     this.#kind = context.client.isCluster ? 'cluster' : 'single';
   }
 
@@ -50,7 +57,7 @@ export class Topology {
   }
 
   readonly slotOf = (tag: string): Slot => {
-    if (this.#partitions) return this.#partitions.slotOf(tag);
+    if (this.#partitions) return this.#ignoresPartitions ? tag : this.#partitions.slotOf(tag);
     if (this.#kind === 'single') return 0;
     // How a proxy hashes is its own secret, so only equal tags are sure to meet.
     return this.#kind === 'cluster' || this.#kind === 'endpoint' ? calculateSlot(tag) : tag;
@@ -58,7 +65,9 @@ export class Topology {
 
   /** What the keys of a slot start with. */
   headOf(slot: Slot): string {
-    return this.#partitions?.headOf(slot as number) ?? this.#context.head;
+    const partitions = this.#partitions;
+    if (!partitions) return this.#context.head;
+    return partitions.headOf(typeof slot === 'string' ? partitions.slotOf(slot) : slot);
   }
 
   /** The slot of all the job's keys, or nothing if they span several. */
@@ -93,13 +102,8 @@ export class Topology {
   /** Asks the server, unless it is being asked. */
   survey(now: number): void {
     if (now < this.#busyUntil) return;
-    const { runtime, timeoutMs } = this.#context;
     this.#busyUntil = now + FIRST_PATIENCE_MS * 2 ** Math.min(this.#unanswered++, 5);
     this.#reviewAt = now + RETRY_AFTER_MS;
-    // The questions go to one shard, whose outage must not become that of the others.
-    const optional = this.#kind === 'cluster' && !this.known && !this.#partitions;
-    const timer = optional ? runtime.after(timeoutMs / 4, () => this.#learn(this.#objections)) : undefined;
-    timer?.unref();
     const done = (): void => {
       this.#unanswered = 0;
       this.#busyUntil = -Infinity;
@@ -107,16 +111,14 @@ export class Topology {
     this.#ask().then(
       (objections) => {
         done();
-        timer?.close();
         this.lastError = undefined;
-        this.#reviewAt = this.#partitions ? runtime.now() + RECORD_EVERY_MS : Infinity;
+        this.#reviewAt = this.#context.runtime.now() + (this.#partitions ? RECORD_EVERY_MS : SURVEY_EVERY_MS);
         this.#learn(objections);
       },
       (error: unknown) => {
         done();
         this.lastError = error;
         if (this.known || !isFinal(error)) return;
-        timer?.close();
         // Whatever the server turns out to be, keys with one tag may be read together.
         if (!this.#kindIsSure && this.#kind === 'single') this.#setKind('proxy');
         this.#reviewAt = Infinity;
@@ -128,15 +130,19 @@ export class Topology {
   async #ask(): Promise<Objection[]> {
     const context = this.#context;
     const first = this.#surveys++ === 0;
+    const isSettled = this.#kindIsSure && this.hasSlots;
     const findings = Promise.all([
       findLacking(context, first),
-      this.#kindIsSure ? this.#kind : findKind(context, this.hasObjections),
+      isSettled ? this.#kind : findKind(context, this.known || this.hasObjections),
+      this.#partitions !== undefined && hashesLastBraces(context),
     ]);
     // A wrong number must stop reads too, though the server refuses the rest of the survey.
     findings.catch(() => undefined);
-    const recorded = await recordPartitions(context);
-    if (recorded !== context.partitions?.toString()) return [otherPartitions(recorded ?? '', context.partitions)];
-    const [lacking, kind] = await findings;
+    const recorded = await this.#record.settle(async () => (await findings)[1]);
+    if (recorded !== this.#record.own) return [otherPartitions(recorded, context.partitions)];
+    const [lacking, kind, ignoresPartitions] = await findings;
+    if (ignoresPartitions !== this.#ignoresPartitions) this.version++;
+    this.#ignoresPartitions = ignoresPartitions;
     this.#setKind(kind);
     this.#kindIsSure = kind !== 'blind-proxy';
     if (kind === 'blind-proxy') return [blindProxy()];

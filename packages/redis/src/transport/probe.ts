@@ -1,5 +1,6 @@
 import type { Timer } from '@tallygate/core';
 import { receiptKey } from '@tallygate/core';
+import type { Slot } from '../clients/adapter.js';
 import type { Context } from '../context.js';
 import { isFinal } from '../failures.js';
 import type { Flow } from '../flow/flow.js';
@@ -26,7 +27,7 @@ const RECONNECT_WITHIN_MS: number = 5000;
 /** Sends empty batches to a server, to learn its time or to see it come back, without filling the client's queue. */
 export class Probe {
   /** Names a key that the server holds. */
-  route: { readonly head: string; readonly tag: string };
+  route: { readonly head: string; readonly tag: string; readonly slot: Slot };
   readonly #context: Context;
   readonly #topology: Topology;
   readonly #health: Health;
@@ -42,7 +43,7 @@ export class Probe {
   #reconnects: number = 0;
 
   constructor(context: Context, topology: Topology, health: Health, flow: Flow, owner: ProbeOwner) {
-    this.route = { head: context.head, tag: '~' };
+    this.route = { head: context.head, tag: '~', slot: 0 };
     this.#context = context;
     this.#topology = topology;
     this.#health = health;
@@ -97,7 +98,7 @@ export class Probe {
     const { client, timeoutMs } = this.#context;
     if (this.#reconnectAt === undefined) this.#reconnects = 0;
     else if (now < this.#reconnectAt) return;
-    else if (this.#unanswered > 0) client.reconnect?.();
+    else if (this.#unanswered > 0) client.reconnect?.(this.route.slot);
     const waitMs = Math.max(timeoutMs / 4, 2 * this.#flow.pace.quickestMs) * 2 ** this.#reconnects++;
     this.#reconnectAt = now + Math.min(waitMs, RECONNECT_WITHIN_MS);
   }

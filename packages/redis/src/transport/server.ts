@@ -130,7 +130,7 @@ export class Server implements FlowOwner, SenderOwner {
     if (!call.open) return;
     if (isCrossSlot(error)) this.#topology.learnSlots();
     // The name in the URL may lead to the new primary by now.
-    if (isReadOnly(error)) this.#context.client.reconnect?.();
+    if (isReadOnly(error)) this.#context.client.reconnect?.(call.slot);
     if (isMoving(error)) this.flow.markStuck(call);
     else if (isCrossSlot(error) && call.failures === 0 && !call.fits(this.#topology)) this.#regroup(call);
     else if (final) this.#fail(call, refused(error));
@@ -187,7 +187,7 @@ export class Server implements FlowOwner, SenderOwner {
   #cause(call: Call): unknown {
     const { client } = this.#context;
     const unsurveyed = this.#topology.known ? undefined : this.#topology.lastError;
-    return client.connectionError?.() ?? call.lastError ?? this.health.lastError ?? unsurveyed;
+    return client.connectionError?.(call.slot) ?? call.lastError ?? this.health.lastError ?? unsurveyed;
   }
 
   #fail(call: Call, error: TallygateError): void {
