@@ -6,6 +6,7 @@ export const PLENTY = 5000;
 /** Limits whose usage stands still for the length of a run, one for each algorithm that has a window. */
 export const LONG_LIMITS = [
   (limit) => ({ limit, window: 'month' }),
+  (limit) => ({ limit, window: 'month', blockFor: '1m' }),
   (limit) => ({ limit, window: '30d', align: 'first-hit' }),
   (limit) => ({ limit, window: '30d', algorithm: 'sliding' }),
   (limit) => ({ limit, window: '30d', algorithm: 'sliding-log' }),
@@ -20,14 +21,17 @@ export interface Account {
   readonly upper: number;
   /** A plain limit with a window of an hour or less, which a call that fails or dies may leave charged. */
   readonly isExempt: boolean;
-  /** A late settlement may take it below 0. */
+  /** A settlement that is late, or above its estimate, may take it below 0. */
   readonly isLimit: boolean;
   /** An estimate cannot grow on a sliding log, however much room it has. */
   readonly isLog: boolean;
+  readonly hasJournal: boolean;
   open(limiter: Limiter): Promise<unknown>;
   /** Its entry in a decision. */
   entry(limiter: Limiter, cost: number): object;
   balance(limiter: Limiter): Promise<number>;
+  /** What the lines of its journal add up to. */
+  settled(limiter: Limiter): Promise<number>;
 }
 
 /** How much a decision takes from each account. An addition takes less than 0. */
@@ -52,6 +56,7 @@ export class CounterAccount implements Account {
   readonly isExempt = false;
   readonly isLimit = false;
   readonly isLog = false;
+  readonly hasJournal: boolean;
   readonly #definition;
 
   constructor(definition, key: string, opening: number) {
@@ -59,6 +64,7 @@ export class CounterAccount implements Account {
     this.key = key;
     this.opening = opening;
     this.upper = definition.upper ?? Infinity;
+    this.hasJournal = definition.journal === true;
     this.#definition = definition;
   }
 
@@ -77,6 +83,11 @@ export class CounterAccount implements Account {
   balance(limiter: Limiter) {
     return this.counter(limiter).get(this.key);
   }
+
+  async settled(limiter: Limiter) {
+    const [{ value, held }] = await this.counter(limiter).read([this.key]);
+    return value + held;
+  }
 }
 
 export class LimitAccount implements Account {
@@ -86,6 +97,7 @@ export class LimitAccount implements Account {
   readonly isExempt: boolean;
   readonly isLimit = true;
   readonly isLog: boolean;
+  readonly hasJournal: boolean;
   readonly #limit;
 
   constructor(definition, key: string) {
@@ -93,6 +105,7 @@ export class LimitAccount implements Account {
     this.opening = definition.burst ?? definition.limit;
     this.isExempt = definition.window === '1h';
     this.isLog = definition.algorithm === 'sliding-log';
+    this.hasJournal = definition.journal === true;
     this.#limit = { ...definition, key };
   }
 
@@ -105,5 +118,10 @@ export class LimitAccount implements Account {
   async balance(limiter: Limiter) {
     const { degraded, limits } = await limiter.peek(this.#limit);
     return degraded ? NaN : this.opening - limits[0].used;
+  }
+
+  async settled(limiter: Limiter) {
+    const [{ used, held = 0 }] = (await limiter.peek(this.#limit)).limits;
+    return used - held;
   }
 }

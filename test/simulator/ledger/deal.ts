@@ -5,6 +5,8 @@ import { type Amounts, mayRunShort, show } from './accounts';
 import type { Ledger } from './ledger';
 import { Step } from './step';
 
+const MAX_SHOWN = 12;
+
 /** Calls that belong together, such as a purchase with its retries and its refund. */
 export abstract class Deal {
   readonly name: string;
@@ -25,7 +27,7 @@ export abstract class Deal {
   abstract audit(): void;
 
   toString() {
-    const outcomes = [...new Set(this.outcomes().map(show))].join(' OR ');
+    const outcomes = [...new Set(this.outcomes().map(show))].slice(0, MAX_SHOWN).join(' OR ');
     const steps = this.steps.map((step) => `    ${step}${step.process.wasKilled ? ' (killed)' : ''}`);
     return [`  ${this.name} took ${outcomes}`, ...steps].join('\n');
   }

@@ -9,25 +9,41 @@ import { smallestRest } from './smallest-rest';
 /** Longer than a limiter keeps trying, and than any deadline or short hold. */
 const AFTERMATH_MS = 5 * MINUTE;
 
+/** A line that is missing, or written twice, is made up for by a `'carried'` one. */
+async function checkJournal(account: Account, limiter) {
+  let total = 0;
+  for await (const { verb, amount } of limiter.journal(account.entry(limiter, 1))) {
+    ensure(verb !== 'carried', `the journal of ${account.label} has no line for ${amount}`);
+    total += amount;
+  }
+  const settled = await account.settled(limiter);
+  ensure(total === settled, `the journal of ${account.label} adds up to ${total}, and ${settled} is settled`);
+}
+
 /** What callers were told, and the judge of whether Redis agrees. It knows the limiter by its public API alone. */
 export class Ledger {
   readonly world: World;
   readonly deals: Deal[] = [];
   readonly #accounts: Account[] = [];
-  /** Limits that a late settlement may have taken past their limit, as it should. */
+  /** Limits that a settlement may have taken past their limit, as it should. */
   readonly #excused = new Set<Account>();
+  /** Options for the accounts that can keep a journal. In some runs they do. */
+  readonly #books: object;
   #lastingKeys: string[] = [];
 
   constructor(world: World) {
     this.world = world;
+    this.#books = world.random.chance(0.3) ? { journal: true, retain: '30d' } : {};
   }
 
-  counter(definition: object, key: string, opening: number) {
-    return this.#add(new CounterAccount(definition, this.#vary(key), opening));
+  counter(definition, key: string, opening: number) {
+    const books = !definition.shards && this.#books;
+    return this.#add(new CounterAccount({ ...definition, ...books }, this.#vary(key), opening));
   }
 
-  limit(definition: object, key: string) {
-    return this.#add(new LimitAccount(definition, this.#vary(key)));
+  limit(definition, key: string) {
+    const books = definition.window === 'month' && this.#books;
+    return this.#add(new LimitAccount({ ...definition, ...books }, this.#vary(key)));
   }
 
   /** Stores the opening balances. */
@@ -67,6 +83,7 @@ export class Ledger {
     const later = await this.#read(limiter);
     for (const [account, balance] of balances)
       ensure(later.get(account) === balance, `${account.label} reads ${balance}, and later ${later.get(account)}`);
+    for (const account of this.#accounts) if (account.hasJournal) await checkJournal(account, limiter);
 
     const strays = (await world.store.lastingKeys()).filter((key) => !this.#lastingKeys.includes(key));
     ensure(strays.length === 0, `keys are left for good: ${strays.join(' ')}`);

@@ -1,9 +1,21 @@
 import type { Limiter } from '@tallygate/core';
+import { MINUTE } from '../world/clock';
 import type { Process } from '../world/process';
 import { type Amounts, type CounterAccount, NOTHING, show } from './accounts';
 import { Deal } from './deal';
 import type { Ledger } from './ledger';
 import type { Step } from './step';
+
+/** By then an attempt that failed has been taken back, if its process lives. */
+const TAKEN_BACK_MS = 3 * MINUTE;
+
+/** Whether `retry` may have found the charge of `attempt`. */
+function mayStandFor(attempt: Step, retry: Step) {
+  if (attempt.startedAt > retry.endedAt) return false;
+  if (attempt.was('replayed')) return attempt.endedAt < retry.startedAt;
+  const isRecent = attempt.was('failed') && retry.startedAt < attempt.endedAt + TAKEN_BACK_MS;
+  return attempt.was('allowed') || attempt.isInDoubt || isRecent;
+}
 
 /** A charge that is final at once. With an idempotency key it may be attempted any number of times. */
 export class Order extends Deal {
@@ -37,7 +49,7 @@ export class Order extends Deal {
     this.ensure(attempts.filter((step) => step.was('allowed')).length <= 1, 'is allowed afresh twice');
     for (const step of attempts) {
       const others = attempts.filter((other) => other !== step);
-      const mayFollowOne = others.some((other) => other.startedAt <= step.endedAt && !other.was('refused'));
+      const mayFollowOne = others.some((other) => mayStandFor(other, step));
       const followsOne = others.some((other) => other.endedAt < step.startedAt && other.was('allowed', 'replayed'));
       this.ensure(!step.was('replayed') || mayFollowOne, 'is a replay of nothing');
       this.ensure(!(step.was('allowed', 'refused') && followsOne), 'is decided again after it was made');

@@ -1,5 +1,5 @@
 import type { Process } from '../world/process';
-import { type Amounts, mayRunShort, NOTHING, show } from './accounts';
+import { type Amounts, mayRunShort, NOTHING, PLENTY, show } from './accounts';
 import { Deal } from './deal';
 import type { Ledger } from './ledger';
 import type { Step } from './step';
@@ -41,6 +41,9 @@ export class Reservation extends Deal {
 
   /** With no `costs`, the estimates stand. */
   settle(process: Process, costs?: Amounts) {
+    const estimates = this.#terms.flatMap((terms) => terms.costs ?? []);
+    const isAbove = ([account, cost]) => estimates.some((each) => cost > each.get(account));
+    if (costs) this.ledger.excuseLimitsOf(new Map([...costs].filter(isAbove)));
     return this.#ask(process, 'settle', { costs }, (limiter) => limiter.settle(this.#id, costs && [...costs.values()]));
   }
 
@@ -69,6 +72,10 @@ export class Reservation extends Deal {
     for (const step of this.steps.slice(1)) {
       const findsItOpen = step.was('amended', 'cancelled') || (step.was('settled') && !step.result.late);
       const { earliest, latest } = this.#lapse(step);
+      this.ensure(
+        !step.result?.uncollected || mayRunShort(this.amounts),
+        'leaves a cost uncollected with room to spare',
+      );
       this.ensure(!(findsItOpen && step.startedAt > latest), 'is still open after its hold');
       this.ensure(!(step.result?.late && step.endedAt < earliest), 'lapses before its hold is over');
       this.ensure(!(step.was('amended') && heard[0]?.endedAt < step.startedAt), 'is amended after its end');
@@ -123,10 +130,25 @@ export class Reservation extends Deal {
   #endedBy(step: Step) {
     if (this.stepsOf('cancel').includes(step)) return [NOTHING];
     const { costs } = this.#termsOf(step);
-    if (costs) return [costs];
     // A settlement that failed may be made later, while its process keeps trying.
     const span = { startedAt: step.isUnheard ? step.startedAt : step.endedAt, endedAt: Infinity };
-    return this.#estimates(span);
+    const estimates = this.#estimates(span);
+    if (!costs) return estimates;
+    if (step.isUnheard) return this.#cutShort(costs, estimates);
+    const { uncollected = [] } = step.result;
+    return [new Map([...costs].map(([account, cost], at) => [account, cost - (uncollected[at] ?? 0)]))];
+  }
+
+  /** A counter that runs out gives its estimate, and any part of the rest. */
+  #cutShort(costs: Amounts, estimates: Amounts[]) {
+    let outcomes = [costs];
+    for (const [account, cost] of costs) {
+      if (account.isLimit || account.opening >= PLENTY) continue;
+      const least = Math.min(cost, ...estimates.map((each) => each.get(account)));
+      const parts = Array.from({ length: cost - least + 1 }, (_, less) => cost - less);
+      outcomes = outcomes.flatMap((outcome) => parts.map((part) => new Map(outcome).set(account, part)));
+    }
+    return outcomes;
   }
 
   /** Whether a lapse is enough to explain that a step was told `'closed'`. */

@@ -1,4 +1,4 @@
-import { type Amounts, mayRunShort, PLENTY } from '../ledger/accounts';
+import { type Amounts, PLENTY } from '../ledger/accounts';
 import { Checkout } from '../ledger/checkout';
 import { Reservation } from '../ledger/reservation';
 import { Job, SettlingJob, Task } from '../ledger/work';
@@ -25,9 +25,9 @@ function someTerms({ random }: World, holdsMs = [...SHORT_HOLDS_MS, LONG_HOLD_MS
   return { holdMs: random.pick(holdsMs), settlesLate: random.chance(0.5) };
 }
 
-/** Above the estimates only where that cannot pass a bound. */
+/** Often none is above its estimate, since one that is may rightly pass a limit, and then that cannot be checked. */
 function realCosts(world: World, estimates: Amounts): Amounts {
-  if (!mayRunShort(estimates)) return costsFor(world, estimates.keys());
+  if (world.random.chance(0.4)) return costsFor(world, estimates.keys());
   return new Map([...estimates].map(([account, estimate]) => [account, world.random.integer(0, estimate)]));
 }
 
@@ -61,7 +61,11 @@ export const amendments: Workload = (ledger, world) => {
         const holdMs = !costs || random.chance(0.4) ? someTerms(world).holdMs : undefined;
         await reservation.amend(await world.anyProcess(), { costs, holdMs });
       };
-      const end = async () => reservation[random.pick(['settle', 'settle', 'cancel'])](await world.anyProcess());
+      const end = async () => {
+        const process = await world.anyProcess();
+        if (random.chance(0.25)) return reservation.cancel(process);
+        return reservation.settle(process, random.chance(0.3) ? realCosts(world, reservation.amounts) : undefined);
+      };
       await Promise.all([world.crowd(random.integer(1, 3), amend), world.crowd(random.integer(0, 1), end)]);
     });
 };

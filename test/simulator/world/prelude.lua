@@ -73,6 +73,18 @@ local redis = (function(real)
     return reply
   end
 
+  -- An entry that Redis is to date itself follows the last one, as it would.
+  function timed.XADD(key, ...)
+    local words = { ... }
+    local at = words[1] == 'MINID' and 4 or 1
+    if words[at] == '*' then
+      local last = real.call('XREVRANGE', key, '+', '-', 'COUNT', '1')[1]
+      local ms, serial = (last and last[1] or '0-0'):match('^(%d+)-(%d+)$')
+      words[at] = now > ms + 0 and string.format('%d-0', now) or string.format('%s-%d', ms, serial + 1)
+    end
+    return real.pcall('XADD', key, unpack(words))
+  end
+
   local function try(name, ...)
     for at, key in ipairs({ ... }) do
       if (at == 1 or TAKES_KEYS[name]) and not declared[key] then
