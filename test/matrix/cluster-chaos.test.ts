@@ -2,7 +2,7 @@ import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { randomFrom } from '../faults/chaos/plan';
+import { randomFrom } from '../faults/chaos/random';
 import { OPENING, PRICE, shopOf } from '../faults/chaos/shop';
 import { useCluster } from '../support/cluster-rig';
 import { seeded } from '../support/property';

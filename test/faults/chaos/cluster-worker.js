@@ -3,7 +3,7 @@ const { once } = require('node:events');
 const { setTimeout: sleep } = require('node:timers/promises');
 const { createLimiter } = require('tallygate');
 const { clientNamed } = require('../../support/clients');
-const { randomFrom } = require('./plan');
+const { randomFrom } = require('./random');
 const { OPENING, PRICE, shopOf } = require('./shop');
 
 const { clientName, port, seed, timeout, startedAt, isDoomed } = JSON.parse(process.argv[2]);

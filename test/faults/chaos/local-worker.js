@@ -2,7 +2,7 @@
 const { once } = require('node:events');
 const { setTimeout: sleep } = require('node:timers/promises');
 const { createLimiter } = require('tallygate');
-const { randomFrom } = require('./plan');
+const { randomFrom } = require('./random');
 
 const { url, seed, timeout, limits } = JSON.parse(process.argv[2]);
 const random = randomFrom(seed);

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { LONG, usedOf, useRig } from '../../support/faults';
 import { seeded } from '../../support/property';
 import { times } from '../../support/stores';
-import { randomFrom } from './plan';
+import { randomFrom } from './random';
 
 const rig = useRig();
 const { seed } = seeded(1);

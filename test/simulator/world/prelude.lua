@@ -78,7 +78,7 @@ local redis = (function(real)
     local words = { ... }
     local at = words[1] == 'MINID' and 4 or 1
     if words[at] == '*' then
-      local last = real.call('XREVRANGE', key, '+', '-', 'COUNT', '1')[1]
+      local last = real.pcall('XREVRANGE', key, '+', '-', 'COUNT', '1')[1]
       local ms, serial = (last and last[1] or '0-0'):match('^(%d+)-(%d+)$')
       words[at] = now > ms + 0 and string.format('%d-0', now) or string.format('%s-%d', ms, serial + 1)
     end
@@ -111,5 +111,5 @@ local redis = (function(real)
     return type(reply) == 'table' and reply.err and error(reply.err, 0) or reply
   end
 
-  return { call = call, pcall = try, error_reply = real.error_reply, sha1hex = real.sha1hex }
+  return setmetatable({ call = call, pcall = try }, { __index = real })
 end)(redis)
