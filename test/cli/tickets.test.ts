@@ -86,6 +86,17 @@ async function markShadow({ app, json, text }) {
   ]);
 }
 
+async function resetLeased({ app, json }) {
+  const leased = { ...api, limit: 500, lease: 100 };
+  await app(async (limiter) => {
+    await inTurn(140, () => limiter.consume(leased));
+    expect(await json('reset', 'ann', '--name', 'api')).toMatchObject({ cleared: [{ name: 'api' }], kept: [] });
+    expect(admitted(await inTurn(510, () => limiter.consume(leased)))).toBe(500);
+  });
+  expect((await json('inspect', 'ann')).entries).toMatchObject([{ name: 'api', value: 500 }]);
+}
+
+test('reset voids what a running process has leased', () => resetLeased(setUp()));
 test('block covers the lists that have the address, and inspect and unblock say so', () => banInLists(setUp()));
 test('reset --all keeps the present window of a retained limit, which --name clears', () => keepBill(setUp()));
 test('top --refused marks what a shadow limit would have refused, also once it is enforced', () => markShadow(setUp()));
@@ -98,7 +109,7 @@ test.each([
   ['an endpoint', 1, undefined],
 ])('the same on %s', (_what, shards, partitions) =>
   onCluster(shards, async (url, client) => {
-    const tickets = [closeTickets, liftLockOut, banInLists, keepBill, markShadow];
+    const tickets = [closeTickets, liftLockOut, banInLists, keepBill, markShadow, resetLeased];
     await Promise.all(tickets.map((close) => close(setUp(url, { redis: client, partitions }))));
   }),
 );

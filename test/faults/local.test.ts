@@ -104,6 +104,19 @@ test('a lease is spent through an outage, and then onStoreError decides', async 
   await eventually(async () => expect(await limiter.consume(leased)).toMatchObject({ allowed: true, degraded: false }));
 });
 
+test('a reset that comes just as a lease goes back takes nothing from the new count', async () => {
+  const { server, limiter: support } = await start({ prefix: 'tg', timeout: '10s' });
+  const proxy = await rig.proxy(server);
+  const holder = rig.limiter(proxy.url, { prefix: 'tg' });
+  const { lease: _, ...plain } = leased;
+  await inTurn(140, () => holder.consume(leased));
+  proxy.roundTripMs = 600;
+  const closing = holder.close();
+  await new Promise((resolve) => holder.on('call', ({ size }) => size > 0 && resolve(size)));
+  await Promise.all([support.reset(plain), support.consume({ ...plain, cost: 500 }), closing]);
+  expect(await usedOf(support, plain)).toBe(500);
+});
+
 test('a refusal for an outage is not cached', async () => {
   const { server, limiter } = await start({ cacheRefusals: '1h' });
   server.signal('SIGSTOP');

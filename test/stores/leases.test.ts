@@ -181,6 +181,36 @@ describeRedis('leases', (make) => {
     expect(await usedBy(auditor)).toBe(1);
   });
 
+  test.each([{}, { align: 'first-hit' }, { window: 'day', partition: 'p' }])(
+    'with %j, a reset by another process leaves exactly the limit, to whoever spends it',
+    async (fields) => {
+      const [holder, rival, support] = processesOf(make, 3).limiters;
+      const scene = async (key, spenders, given) => {
+        const limit = { ...leased, ...fields, key, limit: 5000, lease: 1000 };
+        await spend(holder, 1100, limit);
+        await support.reset({ ...limit, ...given });
+        expect(await usedBy(holder, limit)).toBe(0);
+        return admitted((await inTurn(spenders.length, (at) => spend(spenders[at], 5100, limit))).flat());
+      };
+      const totals = await Promise.all([
+        scene('holder', [holder], {}),
+        scene('rival first', [rival, holder, rival], {}),
+        scene('no lease given', [holder], { lease: undefined }),
+      ]);
+      expect(totals).toEqual([5000, 5000, 5000]);
+    },
+  );
+
+  test('what was left at a reset by another process is not given back to the new count', async () => {
+    const [holder, support] = processesOf(make, 2).limiters;
+    await spend(holder, 140);
+    const resetting = support.reset(plain);
+    await eventually(async () => expect(await usedBy(support)).toBe(0));
+    await support.consume({ ...plain, cost: 500 });
+    await Promise.all([holder.close(), resetting]);
+    expect(await usedBy(support)).toBe(500);
+  });
+
   test('a change of rules gives the leases of that key back', async () => {
     const [one, auditor] = processesOf(make, 2).limiters;
     await spend(one, 70, { ...leased, partition: 'p' });

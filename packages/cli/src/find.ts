@@ -1,4 +1,4 @@
-import { isValueKey, keyHead, parseStoredKey, patternFor, type ValueKey } from '@tallygate/core';
+import { isValueKey, isWitnessName, keyHead, parseStoredKey, patternFor, type ValueKey } from '@tallygate/core';
 import type { Database } from './database.js';
 import { type Entry, entriesOf, identityOf } from './entry.js';
 import { label } from './format.js';
@@ -12,6 +12,8 @@ export interface Found {
   readonly own: Entry[];
   /** The entries of list keys that have the subject in them, such as `[user, address]`. */
   readonly related: Entry[];
+  /** The limiter's own marks of the counts that are leased. */
+  readonly witnesses: Entry[];
 }
 
 export function valueKeysIn({ head }: Database, redisKeys: readonly string[]): ValueKey[] {
@@ -32,9 +34,10 @@ export async function findEntries(database: Database, subject: Subject, calendar
   }
   const entries = entriesOf(await read(database, [...keys.values()]), await readKnowledge(database, calendar));
   entries.sort((a, b) => (identityOf(a.key) < identityOf(b.key) ? -1 : 1));
-  const found: Found = { own: [], related: [] };
+  const found: Found = { own: [], related: [], witnesses: [] };
   for (const entry of entries) {
-    found[ids.includes(entry.key.id) ? 'own' : 'related'].push(await withSets(database, entry));
+    if (isWitnessName(entry.key.place.name)) found.witnesses.push(entry);
+    else found[ids.includes(entry.key.id) ? 'own' : 'related'].push(await withSets(database, entry));
   }
   return found;
 }
@@ -46,7 +49,9 @@ export function listNames(names: readonly string[]): string {
 
 /** Finding nothing often means a wrong prefix, database or name, so this says what there is instead. */
 export async function whatIsThere(database: Database): Promise<string> {
-  const names = valueKeysIn(database, await sample(database, patternFor(database.head))).map(({ place }) => place.name);
+  const names = valueKeysIn(database, await sample(database, patternFor(database.head)))
+    .map(({ place }) => place.name)
+    .filter((name) => !isWitnessName(name));
   const prefix = label(database.target.prefix);
   if (names.length > 0) return `Names seen under the prefix ${prefix}: ${listNames(names)}.`;
   const mark = keyHead('');

@@ -160,6 +160,7 @@ export type { Amendment, AmendResult, CancelResult, SettleResult } from './limit
 export type { OpenStore } from './limiter/stores.js';
 export { announceMarks, hasMarks } from './limiter/thresholds.js';
 export type { Watcher } from './limiter/watcher.js';
+export { isWitnessName, WITNESSED_FOR_MS, witnessNameOf } from './local/witness.js';
 export {
   type Override,
   type OverrideOptions,

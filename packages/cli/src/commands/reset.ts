@@ -1,4 +1,5 @@
-import { beside } from '@tallygate/core';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { beside, WITNESSED_FOR_MS, witnessNameOf } from '@tallygate/core';
 import { EXIT, misuse, type Report } from '../command.js';
 import type { Database } from '../database.js';
 import { type Entry, isBalance, toData } from '../entry.js';
@@ -15,12 +16,19 @@ function endedHolds(cleared: readonly Entry[], dryRun: boolean): string[] {
   return count > 0 ? [title, ...holdTable(cleared)] : [];
 }
 
-async function clear(database: Database, { cellKeys, journal }: Entry): Promise<void> {
+/** The keys whose loss tells other processes that their leases of this count are void. */
+function witnessKeysOf({ key }: Entry, witnesses: readonly Entry[]): string[] {
+  const owner = key.cellKey.slice(0, -key.place.path.length);
+  const path = key.place.path.replace(/^:[^:]+/, `:${witnessNameOf(key.place.name)}`);
+  return witnesses.map((each) => each.key.cellKey).filter((cellKey) => cellKey === owner + path);
+}
+
+async function clear(database: Database, { cellKeys, journal }: Entry, witnessKeys: readonly string[]): Promise<void> {
   // A journal is the record of what was charged, so only something else in its place is removed.
   const parts = ['holds', 'entries', 'marks', ...(journal === 'corrupt' ? (['journal'] as const) : [])] as const;
   for (const cellKey of cellKeys) {
     // In one command, or a hold could outlive its value.
-    await database.send(cellKey, 'UNLINK', cellKey, ...parts.map((part) => beside(cellKey, part)));
+    await database.send(cellKey, 'UNLINK', cellKey, ...parts.map((part) => beside(cellKey, part)), ...witnessKeys);
   }
 }
 
@@ -53,7 +61,13 @@ export async function reset(
     const choices = meant.map(({ form }) => `--as ${form}`).join(' or ');
     throw misuse(`${label(subject.text)} names ${meant.length} different keys, so nothing was reset: add ${choices}`);
   }
-  for (const entry of dryRun ? [] : cleared) await clear(database, entry);
+  let wasLeased = false;
+  for (const entry of dryRun ? [] : cleared) {
+    const witnessKeys = witnessKeysOf(entry, found.witnesses);
+    await clear(database, entry, witnessKeys);
+    wasLeased ||= witnessKeys.length > 0;
+  }
+  if (wasLeased) await sleep(WITNESSED_FOR_MS);
 
   const hasJournal = cleared.some(({ journal }) => journal === 'sound');
   const lines = paragraphs(

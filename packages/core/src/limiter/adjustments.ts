@@ -1,9 +1,11 @@
 /** Corrections to one key of a limit. */
 
 import { invalid } from '../base/errors.js';
+import { sleep } from '../base/runtime.js';
 import { checkFields } from '../input/values.js';
 import { type Operation, parseCost } from '../jobs/operation.js';
 import { Policy } from '../jobs/policy.js';
+import { WITNESSED_FOR_MS, witnessOf } from '../local/witness.js';
 import type { Engine } from './engine.js';
 import { mismatch, recordFor } from './idempotency.js';
 import { newTicket } from './reservation.js';
@@ -30,6 +32,22 @@ export async function adjust(
   const record = recordFor(operations, options.idempotencyKey, settings.idempotencyTtlMs, `${verb} `);
   const { status } = await stores.run({ verb, operations, record, ticket: record && newTicket(stores.runtime) });
   if (status === 'mismatch') throw mismatch();
+}
+
+/** Other processes may hold leases, whether or not this call names one. It ends only once they spend those no more. */
+export async function reset({ stores }: Engine, operation: Operation): Promise<void> {
+  if (!stores.isRemote || !operation.policy.algorithm.leases) {
+    await stores.run({ verb: 'reset', operations: [operation] });
+    return;
+  }
+  const witness = witnessOf(operation);
+  // It shares the reset's round trip, and leaves the reset to report a fault.
+  const mayBeLeased = Promise.resolve(stores.apply({ verb: 'peek', operations: [witness], now: stores.now() })).then(
+    ({ tallies }) => tallies[0]?.value !== 0,
+    () => true,
+  );
+  await stores.run({ verb: 'reset', operations: [operation, witness] });
+  if (await mayBeLeased) await sleep(stores.runtime, WITNESSED_FOR_MS);
 }
 
 export async function unblock(engine: Engine, operation: Operation): Promise<void> {

@@ -8,7 +8,7 @@ import type { Decision } from '../jobs/decision.js';
 import { checkLimitCount, type Operation, parseCost } from '../jobs/operation.js';
 import { parseOverride, parseTarget, scopesToClear, toOverride } from '../overrides/override.js';
 import { parseWait, unlessIdle, type WaitOptions } from '../waiting/wait.js';
-import { adjust, unblock } from './adjustments.js';
+import { adjust, reset, unblock } from './adjustments.js';
 import type { Charge } from './charge.js';
 import { COUNTER_LIMIT_FIELDS, counterOperation, createCounter, definitionOf } from './counter.js';
 import type { ChargeOptions, CounterLimit } from './counter-types.js';
@@ -105,11 +105,7 @@ export function limiterOn(engine: Engine): Limiter {
     release: async (limit, amount, options) => adjust(engine, 'release', parse(limit), amount, options),
     usage: async (limit, range) => usage(stores, parse(limit), range),
     journal: (limit, range) => journal(stores, () => parse(limit), range),
-
-    async reset(limit) {
-      await stores.run({ verb: 'reset', operations: [parse(limit)] });
-    },
-
+    reset: async (limit) => reset(engine, parse(limit)),
     unblock: async (limit) => unblock(engine, parse(limit)),
     async override(target, options) {
       const change = { ...parseTarget(target), to: parseOverride(options) };

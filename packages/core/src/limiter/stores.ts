@@ -43,7 +43,8 @@ export class Stores {
   readonly #pending: Set<Promise<unknown>> = new Set();
   /** Work that is waiting for a timer. `flush` and `close` start it now. */
   readonly postponed: Set<() => Promise<unknown>> = new Set();
-  readonly #isRemote: boolean;
+  /** Other processes may use the store too. */
+  readonly isRemote: boolean;
   /** Made when a lease, a waiter or `cacheRefusals` first needs it. Until then, jobs go straight to the store. */
   #local: Local | undefined;
   #shards: Shards | undefined;
@@ -72,7 +73,7 @@ export class Stores {
     if (settings.insights) this.#insights = this.#openInsights();
     this.shedFor = (error) => (isFlood(error) ? 'hot-key' : main.wasShed?.(error) ? 'overload' : undefined);
     this.#main = this.overrides.around(main);
-    this.#isRemote = open.main !== open.standIn;
+    this.isRemote = open.main !== open.standIn;
     if (settings.cacheRefusalsMs > 0) this.#local = this.#openLocal();
   }
 
@@ -83,7 +84,7 @@ export class Stores {
 
   /** Who is to hear of these operations, if anyone. */
   insightsFor(operations: readonly Operation[]): Insights | undefined {
-    if (!this.#insights && this.#isRemote && operations.some(isRetained)) this.#insights = this.#openInsights();
+    if (!this.#insights && this.isRemote && operations.some(isRetained)) this.#insights = this.#openInsights();
     return this.#insights;
   }
 
@@ -196,7 +197,7 @@ export class Stores {
       {
         runtime: this.runtime,
         timeoutMs: this.#settings.timeoutMs,
-        isRemote: this.#isRemote,
+        isRemote: this.isRemote,
         now: () => this.now(),
         send: (job) => this.#send(job),
         track: (work) => this.track(work),

@@ -1,5 +1,9 @@
 import type { Operation } from '../jobs/operation.js';
 import { algorithmOf, type Tally } from '../jobs/tally.js';
+import { WITNESSED_FOR_MS } from './witness.js';
+
+/** A tally that a block gave, with the witness that its units were charged under. */
+type Witnessed = Tally & { readonly witness?: number };
 
 function endOf(tally: Tally): number {
   return tally.now + (algorithmOf(tally).resetAfterMs(tally) ?? 0);
@@ -8,18 +12,21 @@ function endOf(tally: Tally): number {
 /** Units of one window that the store has charged and this process has yet to spend. */
 export class Block {
   left: number;
+  readonly witness: number;
   /** What the store answered, less what has gone back since. */
-  readonly #stored: Tally;
+  readonly #stored: Witnessed;
   readonly #endsAt: number;
   /** When the store was asked, by `Runtime.now`. */
   readonly #askedAt: number;
 
-  /** What is left of `before` carries over, unless its window has ended. */
-  constructor(stored: Tally, askedAt: number, before: Block | undefined) {
-    this.#stored = { ...stored };
+  /** What is left of `before` carries over, unless its window has ended or been reset. */
+  constructor(stored: Tally, witness: number, askedAt: number, before: Block | undefined) {
+    this.witness = witness;
+    this.#stored = { ...stored, witness };
     this.#endsAt = endOf(stored);
     this.#askedAt = askedAt;
-    this.left = (stored.verdict === 'fits' ? stored.operation.cost : 0) + (before?.isOf(stored) ? before.left : 0);
+    this.left =
+      (stored.verdict === 'fits' ? stored.operation.cost : 0) + (before?.isOf(this.#stored) ? before.left : 0);
   }
 
   get chargedAt(): number {
@@ -31,8 +38,13 @@ export class Block {
     return Math.max(0, algorithmOf(this.#stored).room(this.#stored));
   }
 
-  isOf(tally: Tally): boolean {
-    return endOf(tally) === this.#endsAt;
+  isOf(tally: Witnessed): boolean {
+    return endOf(tally) === this.#endsAt && (tally.witness ?? this.witness) === this.witness;
+  }
+
+  /** `timeAt`, but only while no reset can have ended since the store was asked. */
+  spendableAt(injected: number | undefined, instant: number): number | undefined {
+    return instant - this.#askedAt < WITNESSED_FOR_MS ? this.timeAt(injected, instant) : undefined;
   }
 
   /**

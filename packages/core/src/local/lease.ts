@@ -5,6 +5,7 @@ import type { Operation } from '../jobs/operation.js';
 import type { Tally } from '../jobs/tally.js';
 import type { Backend } from './backend.js';
 import { Block } from './block.js';
+import { witnessOf } from './witness.js';
 
 /** A call that waits for a refill. */
 interface Claim {
@@ -42,7 +43,8 @@ export class Lease {
   /** The tally's verdict says whether the cost was taken. */
   take(operation: Operation, injected: number | undefined): Eventually<Tally> {
     const block = this.#block;
-    const now = block && !this.#refilling && operation.cost <= block.left ? this.#timeNow(injected) : undefined;
+    const hasLeft = block && !this.#refilling && operation.cost <= block.left;
+    const now = hasLeft ? block.spendableAt(injected, this.#backend.runtime.now()) : undefined;
     if (block && now !== undefined) return this.#spend(block, operation, now);
     return new Promise((resolve, reject) => {
       this.#claims.push({ operation, injected, madeAt: this.#backend.runtime.now(), resolve, reject });
@@ -60,9 +62,9 @@ export class Lease {
     return { ...tally, value: Math.max(0, tally.value - tally.applied), applied: 0 };
   }
 
-  /** How much of the usage in `tally` is still to be spent here. */
-  leftIn(tally: Tally): number {
-    return this.#block?.isOf(tally) ? this.#block.left : 0;
+  /** How much of the usage in `tally` is still to be spent here, given the `witness` that was read with it. */
+  leftIn(tally: Tally, witness: number): number {
+    return this.#block?.witness === witness && this.#block.isOf(tally) ? this.#block.left : 0;
   }
 
   /** Gives back what demand no longer calls for, and says whether the lease is still in use. */
@@ -115,9 +117,11 @@ export class Lease {
   async #charge(deadline: number): Promise<Block> {
     const now = this.#backend.now();
     const askedAt = this.#backend.runtime.now();
-    const operations = [{ ...this.operation, cost: this.#amountToAsk(now) }];
+    const witness = witnessOf(this.operation, this.#backend.runtime.random());
+    const operations = [{ ...this.operation, cost: this.#amountToAsk(now) }, witness];
     const { tallies } = await this.#backend.send({ verb: 'charge', operations, now, deadline });
-    this.#block = new Block(tallies[0] as Tally, askedAt, this.#block);
+    const [stored, seen] = tallies as [Tally, Tally];
+    this.#block = new Block(stored, seen.value, askedAt, this.#block);
     return this.#block;
   }
 
@@ -140,7 +144,7 @@ export class Lease {
   /** The first `asked` claims were made before the store was asked, so its answer is theirs whatever the time is. */
   #serve(block: Block, asked: number): void {
     this.#claims = this.#claims.filter(({ operation, injected, madeAt, resolve }, place) => {
-      const now = place < asked ? block.chargedAt : block.timeAt(injected, madeAt);
+      const now = place < asked ? block.chargedAt : block.spendableAt(injected, madeAt);
       const refused = place < asked && operation.cost > block.left + block.room;
       if (now === undefined || (operation.cost > block.left && !refused)) return true;
       resolve(this.#spend(block, operation, now));
@@ -153,10 +157,21 @@ export class Lease {
     try {
       const now = amount > 0 ? this.#backend.now() : undefined;
       if (amount === 0 || !this.#block || this.#timeNow(now) === undefined) return;
-      await this.#backend.send({ verb: 'refund', operations: [this.#block.surrender(amount)], now, finishing: true });
+      await this.#refund(this.#block.surrender(amount), this.#block.witness, now);
     } catch (error) {
       const message = `what was left of a lease stays charged until its window ends: ${messageOf(error)}`;
       this.#backend.warn({ code: 'CLEANUP_FAILED', message });
     }
+  }
+
+  /** After a reset the units are no longer in the count, and a refund would take other usage off it. */
+  async #refund(units: Operation, witness: number, now: number | undefined): Promise<void> {
+    const asking = witnessOf(units);
+    const isWitnessed = async (verb: 'peek' | 'refund', operations: Operation[]): Promise<boolean> =>
+      (await this.#backend.send({ verb, operations, now, finishing: true })).tallies.at(-1)?.value === witness;
+    if (!(await isWitnessed('peek', [asking])) || (await isWitnessed('refund', [units, asking]))) return;
+    // The reset came between the two calls.
+    const operations = [{ ...units, limit: Infinity, chargedAt: undefined }];
+    await this.#backend.send({ verb: 'charge', operations, now, finishing: true });
   }
 }

@@ -9,6 +9,7 @@ import { fits, refuses, type Tally } from '../jobs/tally.js';
 import type { Backend } from './backend.js';
 import type { Lease } from './lease.js';
 import { isLeased, type Leases } from './leases.js';
+import { witnessOf } from './witness.js';
 
 const NOTHING: Outcome = { status: 'ok', tallies: [] };
 
@@ -83,11 +84,17 @@ export function chargeLeased(job: SpendJob, leases: Leases, backend: Backend): E
 
 /** What this process has leased and not spent is room to it, though the store counts it as used. */
 export function peekLeased(job: Job, leases: Leases, backend: Backend): Eventually<Outcome> {
-  const withLeases = (tally: Tally): Tally => {
-    if (!isLeased(tally.operation)) return tally;
-    const left = leases.on(tally.operation).reduce((sum, lease) => sum + lease.leftIn(tally), 0);
-    const own = { ...tally, value: Math.max(0, tally.value - left) };
-    return { ...own, verdict: fits(own) ? 'fits' : 'short' };
-  };
-  return after(backend.send(job), ({ tallies }) => outcomeOf(tallies.map(withLeases)));
+  const leased = job.operations.filter(isLeased);
+  const operations = [...job.operations, ...leased.map((each) => witnessOf(each))];
+  return after(backend.send({ ...job, operations }), ({ tallies }) => {
+    const witnesses = tallies.slice(job.operations.length).values();
+    const withLeases = (tally: Tally): Tally => {
+      if (!isLeased(tally.operation)) return tally;
+      const witness = (witnesses.next().value as Tally).value;
+      const left = leases.on(tally.operation).reduce((sum, lease) => sum + lease.leftIn(tally, witness), 0);
+      const own = { ...tally, value: Math.max(0, tally.value - left) };
+      return { ...own, verdict: fits(own) ? 'fits' : 'short' };
+    };
+    return outcomeOf(tallies.slice(0, job.operations.length).map(withLeases));
+  });
 }
