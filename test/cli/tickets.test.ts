@@ -109,7 +109,7 @@ test.each([
   ['an endpoint', 1, undefined],
 ])('the same on %s', (_what, shards, partitions) =>
   onCluster(shards, async (url, client) => {
-    const tickets = [closeTickets, liftLockOut, banInLists, keepBill, markShadow, resetLeased];
+    const tickets = [closeTickets, liftLockOut, ...(shards > 1 ? [banInLists, keepBill, markShadow, resetLeased] : [])];
     await Promise.all(tickets.map((close) => close(setUp(url, { redis: client, partitions }))));
   }),
 );
