@@ -54,10 +54,10 @@ describeStores('the wait under an override that ends', (make) => {
     expect(twice).toMatchObject([{ allowed: true }, { allowed: false, retryAfterMs: null }]);
   });
 
-  test('is how long a waiter waits', async () => {
+  test('is how long a waiter waits, whatever its cost', async () => {
     const { limiter } = make({ clock: undefined });
     await limiter.override({ key: 'ann' }, { limit: 1, for: 500 });
-    const waiting = [1, 1].map((cost) => limiter.consume({ ...monthly, cost }, { maxWait: '20s' }));
+    const waiting = [2, 3].map((cost) => limiter.consume({ ...monthly, cost }, { maxWait: '20s' }));
     expect(await Promise.all(waiting)).toMatchObject([{ allowed: true }, { allowed: true }]);
   });
 

@@ -101,7 +101,7 @@ export interface Limiter {
    */
   journal(limit: Limit | CounterLimit, range?: TimeRange): AsyncIterableIterator<JournalLine>;
   /**
-   * Clears the usage, grants, holds and block of one key.
+   * Clears the usage, grants, holds and block of one key. If it is leased, this takes a second, and voids every lease.
    * @example
    * await limiter.reset({ name: 'login', limit: 5, window: '15m', key: email });
    */
@@ -138,7 +138,7 @@ export interface Limiter {
    */
   counter(options: CounterOptions): Counter;
   /**
-   * Resolves when the store answers, and rejects if it does not within `timeout`. Calling it is optional.
+   * Resolves when the store answers and the overrides are read, or rejects within `timeout`. Calling it is optional.
    * @example
    * await limiter.ready();
    * app.listen(3000);
