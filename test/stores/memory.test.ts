@@ -155,6 +155,15 @@ describe('past maxKeys', () => {
     expect(admitted(hot)).toBe(1);
   });
 
+  test.each(['deny', 'allow', 'memory'])('a lock-out with no room left still holds, under %s', async (onStoreError) => {
+    const { limiter } = setUp({ maxKeys: 20, onStoreError });
+    const login = { name: 'login', key: 'eve', limit: 1, window: '1m', blockFor: '1h' };
+    await limiter.consume(login);
+    await times(19, (key) => limiter.counter({ name: 'stock' }).set(key, 1));
+    const refusal = { allowed: false, degraded: false, retryAfterMs: 3_600_000 };
+    expect(await inTurn(2, () => limiter.consume(login))).toMatchObject([refusal, refusal]);
+  });
+
   test('counters are never dropped: a new one is refused, and the old ones go on', async () => {
     const { limiter } = setUp({ maxKeys: 2 });
     const stock = limiter.counter({ name: 'stock' });

@@ -10,7 +10,8 @@ export function strike(account: Account, mark: number): void {
   const until = tally.now + (blockFor[strikes - 1] as number);
   const expiresAt = Math.max(blockExpiry(tally, until), block?.expiresAt ?? 0);
   const next: Block = { strikes, until, expiresAt, usedAt: 0 };
-  tables.makeRoom(block ? 0 : 1, tally.now, mark, false);
+  // It is stored even with no room: an error would let `onStoreError` admit the call. Only a stored key can earn one.
+  if (!block) tables.tryRoom(1, tally.now, mark, false);
   tables.set(blockPath, owner, next, false);
   tally.blockedUntil = until;
   if (resetsAfterBlock) clearAt(account, until);

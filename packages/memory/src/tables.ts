@@ -98,15 +98,20 @@ export class Tables {
 
   /** Makes room for `count` new entries, or throws. */
   makeRoom(count: number, now: number, mark: number, durable: boolean): void {
-    if (count === 0 || this.#size + count <= this.#maxKeys) return;
-    this.sweep(now);
-    const excess = (): number => this.#size + count - this.#maxKeys;
-    if (excess() > 0) this.#forget(excess, now, mark, durable);
-    if (excess() <= 0) return;
+    if (this.tryRoom(count, now, mark, durable)) return;
     throw new TallygateError(
       'STORE_FULL',
       `the memory store holds ${this.#maxKeys} keys that it may not drop: raise maxKeys, reset old counters or use Redis`,
     );
+  }
+
+  /** Makes room for `count` new entries if it can, and says whether there is. */
+  tryRoom(count: number, now: number, mark: number, durable: boolean): boolean {
+    if (this.#size + count <= this.#maxKeys) return true;
+    this.sweep(now);
+    const excess = (): number => this.#size + count - this.#maxKeys;
+    if (excess() > 0) this.#forget(excess, now, mark, durable);
+    return excess() <= 0;
   }
 
   #forget(excess: () => number, now: number, mark: number, forCounter: boolean): void {
