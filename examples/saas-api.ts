@@ -94,8 +94,8 @@ app.post<Completion>('/completions', { schema: { body }, preHandler: metered }, 
 
 function billedStream(request: FastifyRequest<Completion>): Readable {
   let made = 0;
-  let billed: Promise<void> | undefined;
-  const bill = (): Promise<void> => (billed ??= settle(request, { tokens: made }));
+  let billed: Promise<unknown> | undefined;
+  const bill = (): Promise<unknown> => (billed ??= settle(request, { tokens: made }));
   async function* lines(): AsyncGenerator<string> {
     for await (const word of generate(request.body)) {
       made++;

@@ -1,6 +1,6 @@
 // Runs the tests that depend on the server on every supported one, then every client on Cluster and Sentinel,
 // a rolling deploy, a proxy, the store suite and its properties on every topology, the HTTP suite on Cluster,
-// the alerts and the dashboard on Prometheus, and installs of the package from a tarball and from git.
+// the alerts and the dashboard on Prometheus, a Next.js app, and installs of the package from a tarball and from git.
 //
 //   npm run test:matrix                        all of it
 //   npm run test:matrix -- redis-server=6.2    one server, and no topologies
@@ -11,7 +11,9 @@ import { root, run } from './run.js';
 const NEWEST = 'redis-server=8';
 const SERVERS = ['redis-server=6.2', 'redis-server=7', NEWEST, 'valkey-server'];
 const ON_EACH_SERVER = ['stores/', 'properties/parity', 'faults/(outage|resend|clocks)', 'matrix/acl'];
-const HTTP_ON_CLUSTER = ['http/(settle|outcomes|idempotency|long-requests|routes|several-keys)'];
+const HTTP_ON_CLUSTER = [
+  'http/(settle|outcomes|idempotency|long-requests|routes|several-keys|identity|protocols|nestjs-turned-away)',
+];
 const TOPOLOGIES = ['clients/', 'matrix/(?!acl|overload)'];
 
 /** @param {string} server @param {string[]} patterns @param {string[]} flags @returns {void} */
@@ -47,6 +49,6 @@ if (chosen.length === 0) {
   );
   // Without partitions, a request's limits are in the most slots. Each of these frameworks ends a response in its own way.
   test(NEWEST, HTTP_ON_CLUSTER, [
-    '--testNamePattern=, on Cluster with partitions: undefined (Express 5|Fastify 5|Hono 4)',
+    '--testNamePattern=, on Cluster with partitions: undefined (Express 5|Fastify 5|Hono 4|on |admit|costs)',
   ]);
 }

@@ -43,9 +43,9 @@ export async function copySource(folder) {
   return folder;
 }
 
-export async function install(project, what) {
+export async function install(project, ...what) {
   writeFileSync(join(project, 'package.json'), '{ "private": true }');
-  await run(project, 'npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', what);
+  await run(project, 'npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', ...what);
   return project;
 }
 

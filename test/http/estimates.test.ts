@@ -1,7 +1,7 @@
 // Estimates that are settled after the response has ended, or after their hold.
 import { PassThrough } from 'node:stream';
 import { standing } from '../support/stores';
-import { coded, heldHandler, until, warningsOf } from './support/client';
+import { heldHandler, until } from './support/client';
 import { describeFrameworks } from './support/suite';
 
 const tokens = { name: 'tokens', limit: 5000, window: 'month', key: 'org', cost: 4500, hold: '1m' };
@@ -23,7 +23,7 @@ describeFrameworks('an estimate under notifyAt', ({ entry, serveQuota }) => {
     const { client, abandon, books } = await start();
     const { request, answer } = await abandon(client, '/');
     expect(await books()).toEqual({ used: 4500, held: 4500, marks: [] });
-    answer(await entry.settle(request, 3));
+    answer({ body: await entry.settle(request, 3) });
     expect(await books()).toEqual({ used: 3, held: 0, marks: [] });
   });
 
@@ -80,25 +80,17 @@ describeFrameworks('an estimate under notifyAt', ({ entry, serveQuota }) => {
 
 describeFrameworks('settle(request, costs)', ({ entry, serveQuota }) => {
   test.each([
-    ['warns that it came after the hold', {}, [60_000], 0, [coded('HOLD_LAPSED', '"tokens"')]],
-    [
-      'says so when it came after settleWithin too',
-      { settleWithin: '1s' },
-      [61_000],
-      0,
-      [coded('RESERVATION_FORGOTTEN', ''), coded('HOLD_LAPSED', 'settleWithin had passed')],
-    ],
-    ['is quiet when settleWithin takes the cost', { settleWithin: '1h' }, [60_000], 3, []],
-    ['is quiet about a repeat', {}, [0, 60_000], 3, []],
-  ])('%s', async (_, options, pauses, used, expected) => {
-    const { client, limiter, clock } = await serveQuota({ ...tokens, ...options }, async ({ request }) => {
+    ['takes it once', [0, 60_000], 3],
+    ['takes nothing a day after that', [60_000 + 86_400_000], 0],
+  ])('%s', async (_, pauses, used) => {
+    const { client, limiter, clock } = await serveQuota(tokens, async ({ request }) => {
       for (const pauseMs of pauses) {
         clock.advance(pauseMs);
         await entry.settle(request, 3);
       }
     });
-    const warnings = warningsOf(limiter);
     await client.post().expect(200);
-    expect([(await standing(limiter, tokens)).used, warnings]).toEqual([used, expected]);
+    await limiter.flush();
+    expect((await standing(limiter, tokens)).used).toBe(used);
   });
 });

@@ -61,6 +61,27 @@ test('an event that has a request, as in SvelteKit, stands for it', async () => 
   expect([await response.json(), response.headers.get('ratelimit')]).toEqual([[1, 1], '"api";r=1;t=60']);
 });
 
+describe('as Next.js middleware', () => {
+  class NextRequest extends Request {
+    get request() {
+      throw new Error('The middleware now accepts an async API directly');
+    }
+  }
+  const call = (handler) => handler(new NextRequest('http://app.test/'), { sourcePage: '/proxy' });
+
+  test('a handler that returns nothing lets the request go on, with the headers', async () => {
+    const proxy = withRateLimit({ ...api, limiter: limiters() }, () => undefined);
+    const { headers } = await call(proxy);
+    expect([headers.get('x-middleware-next'), headers.get('ratelimit')]).toEqual(['1', '"api";r=1;t=60']);
+    expect(await statuses(2, () => call(proxy))).toEqual([200, 429]);
+  });
+
+  test.each([slots, { ...api, refundIf: () => true }])('a limit that needs the response fails (%#)', async (limit) => {
+    const proxy = withRateLimit({ ...limit, limiter: limiters() }, () => undefined);
+    await expect(call(proxy)).rejects.toEqual(coded('INVALID_OPTION', 'on the route handler'));
+  });
+});
+
 test('headers reach a redirect and a fetched response, and never stick to one that is shared', async () => {
   const upstream = await listen(createServer((_req, res) => res.setHeader('Content-Type', 'text/plain').end('far')));
   clientOf(upstream);
@@ -162,7 +183,7 @@ describe('a slot', () => {
     expect(await (await respond(source().stream, { method: 'HEAD' })).used()).toBe(0);
   });
 
-  test('on a WebSocket route cannot be followed, which is said once', async () => {
+  test('on a WebSocket that the host does not show cannot be followed, which is said once', async () => {
     const limiter = limiters();
     const warnings = warningsOf(limiter);
     const handler = withQuota({ ...slots, limiter }, (_request, response) => response);

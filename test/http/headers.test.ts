@@ -90,7 +90,7 @@ describeFrameworks('headers', ({ serve, serveQuota, makeLimiter }) => {
     expect((await headersOf({ headers, limits }))['ratelimit-policy']).toBe('100;w=86400, 500;w=60');
   });
 
-  test('draft-7 has no policy without a window, and no RateLimit without a reset', async () => {
+  test('draft-7 has no policy without a window', async () => {
     const headers = 'draft-7';
     const slots = { name: 'slots', limit: 2, algorithm: 'concurrency', hold: '30s' };
     expect(await headersOf({ headers, ...slots })).toEqual({ ratelimit: 'limit=2, remaining=1, reset=30' });
@@ -98,14 +98,20 @@ describeFrameworks('headers', ({ serve, serveQuota, makeLimiter }) => {
       'ratelimit-policy': '100;w=60',
       ratelimit: 'limit=2, remaining=1, reset=30',
     });
-    const { limiter } = makeLimiter();
-    const counter = limiter.counter({ name: 'stock', lower: -5, upper: 0 });
-    expect(limitHeaders(await (await serve({ rateLimit: { limiter, headers, counter } })).get())).toEqual({});
+  });
+
+  test('a counter is in no format, whether it allows or refuses', async () => {
+    for (const headers of [['draft-10', 'legacy'], 'draft-7', 'draft-6']) {
+      const { limiter } = makeLimiter();
+      const counter = limiter.counter({ name: 'stock', lower: -1, upper: 0 });
+      const client = await serve({ rateLimit: { limiter, headers, counter } });
+      for (const status of [200, 429]) expect(limitHeaders(await client.get().expect(status))).toEqual({});
+    }
   });
 
   test.each([
     ['a token bucket', { algorithm: 'token-bucket' }, { wait: 15, t: 15 }],
-    ['a sliding window', { algorithm: 'sliding' }, { wait: 75, t: 45 }],
+    ['a sliding window', { algorithm: 'sliding' }, { wait: 45, t: 45 }],
     ['a block', { blockFor: '1h' }, { wait: 3600, t: 45 }],
   ])("for %s, Retry-After is draft 7's reset and no sooner than draft 10's", async (_, fields, { wait, t }) => {
     const fieldOf = {
@@ -153,7 +159,6 @@ describeFrameworksAndStores('headers', ({ serve, serveQuota, makeLimiter }) => {
       ['sliding', { q: 5, w: 60 }],
       ['tokens', { q: 20, w: 120 }],
       ['slots', { q: 5, qu: 'concurrent-requests' }],
-      ['stock', { q: 50 }],
     ]);
     expect(itemsOf(headers.ratelimit)).toEqual([
       ['quick', { r: 4, t: 1 }],
@@ -161,7 +166,6 @@ describeFrameworksAndStores('headers', ({ serve, serveQuota, makeLimiter }) => {
       ['sliding', { r: 4, t: 60 }],
       ['tokens', { r: 19, t: 6 }],
       ['slots', { r: 4 }],
-      ['stock', { r: 19 }],
     ]);
   });
 
@@ -183,9 +187,9 @@ describeFrameworks('a reset time', ({ serve, makeLimiter }) => {
   test('of an earlier limit goes when a tighter one has none', async () => {
     const { limiter } = makeLimiter();
     const rateLimit = { limiter, name: 'api', limit: 9, window: '1m', headers: ['draft-6', 'legacy'] };
-    const quota = { counter: limiter.counter({ name: 'stock', lower: 0, upper: 5 }) };
+    const quota = { name: 'slots', limit: 5, algorithm: 'concurrency', hold: '1m', cost: 5 };
     const client = await serve({ rateLimit, routes: { 'GET /': { quota } } });
-    expect(limitHeaders(await client.get().expect(429))).toEqual({
+    expect(limitHeaders(await client.get().expect(200))).toEqual({
       'ratelimit-policy': '9;w=60, 5',
       'ratelimit-limit': '5',
       'ratelimit-remaining': '0',

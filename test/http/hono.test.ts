@@ -1,9 +1,10 @@
+import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response';
 import { Hono } from 'hono';
 import { HTTPException } from 'hono/http-exception';
 import { streamSSE } from 'hono/streaming';
 import { quota, rateLimit } from 'tallygate/hono';
 import { createClock, standing, useLimiters } from '../support/stores';
-import { coded, heldHandler, statuses, until, useClients } from './support/client';
+import { coded, heldHandler, statuses, until, useClients, warningsOf } from './support/client';
 import { serveFetch } from './support/web-frameworks';
 
 const api = { name: 'api', limit: 1, window: '1m' };
@@ -19,9 +20,29 @@ test("the subject of Hono's own JWT middleware pays", async () => {
   expect(await statuses(['ann', 'bob', 'ann'], (sub) => app.request(`/?sub=${sub}`))).toEqual([200, 200, 429]);
 });
 
-test('a runtime that gives no address fails, and says to give a key', async () => {
-  const app = showErrors(new Hono()).use(rateLimit(api)).get('/', ok);
-  expect(await (await app.request('/')).json()).toEqual(coded('INVALID_KEY', 'give key'));
+test('on a runtime that gives no address, requests share one allowance, with a warning', async () => {
+  const limiter = limiters();
+  const warnings = warningsOf(limiter);
+  const app = new Hono().use(rateLimit({ ...api, limiter })).get('/', ok);
+  expect([await statuses(2, () => app.request('/')), warnings]).toEqual([
+    [200, 429],
+    [coded('SUSPECT_KEY', 'give key')],
+  ]);
+});
+
+test("a handler that writes Node's response itself keeps its slot until it ends that", async () => {
+  const limiter = limiters();
+  const { handler, reached } = heldHandler();
+  const app = new Hono().post('/', quota({ ...slots, limiter }), ({ env: { outgoing } }) => {
+    outgoing.write('first');
+    void handler({}).then(() => outgoing.end());
+    return RESPONSE_ALREADY_SENT;
+  });
+  const client = clientOf(await serveFetch(app.fetch));
+  await client.dial('/').begun;
+  await client.post().expect(429);
+  (await reached(1)).answer();
+  await until(async () => (await standing(limiter, slots)).used, 0);
 });
 
 test('mounting rateLimit itself says to call it', async () => {

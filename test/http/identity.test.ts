@@ -1,7 +1,7 @@
 import { createLimiter, ipKey } from 'tallygate';
 import { useRedis } from '../support/stores';
-import { statuses } from './support/client';
-import { describeFrameworks } from './support/suite';
+import { coded, statuses, warningsOf } from './support/client';
+import { describeFrameworks, describeFrameworksAndStores } from './support/suite';
 
 const api = { name: 'api', limit: 1, window: '1m' };
 
@@ -38,10 +38,10 @@ describe('ipKey', () => {
     expect(ipKey(Array(8).fill('ffff').join(':'), prefix)).toEqual(['ip', network]);
   });
 
-  test.each([undefined, '', 'unknown', '010.1.1.1', '1.2.3', '1.2.3.4, 5.6.7.8', ':::', '1'.repeat(300)])(
-    'what is no address is INVALID_KEY (%#)',
+  test.each([undefined, null, '', 'unknown', '010.1.1.1', '1.2.3', '1.2.3.4, 5.6.7.8', ':::', '1'.repeat(300)])(
+    'what is no address has one key (%#)',
     (address) => {
-      expect(() => ipKey(address)).toThrow(expect.objectContaining({ code: 'INVALID_KEY' }));
+      expect(ipKey(address)).toEqual(['ip', 'unknown']);
     },
   );
 
@@ -157,5 +157,26 @@ describeFrameworks('who pays', ({ serve, makeLimiter, testWith }) => {
     const as = (user) => client.get('/', { 'x-user': user });
     expect(await statuses(['ann', 'ann', 'bob', 'cat'], as)).toEqual([200, 429, 200, 429]);
     expect(key).toHaveBeenCalledTimes(4);
+  });
+});
+
+describeFrameworksAndStores('requests whose proxy names no address', ({ serve, makeLimiter, testWith }) => {
+  async function sendThrough(options) {
+    const { limiter } = makeLimiter();
+    const warnings = warningsOf(limiter);
+    const client = await serve({ trustProxy: 'loopback', rateLimit: { ...api, limit: 2, limiter, ...options } });
+    const from = (address) => client.get('/', { 'x-forwarded-for': address });
+    return [await statuses(['unknown', '_hidden', 'unknown', '192.0.2.1'], from), warnings];
+  }
+  const limitedAsOne = [[200, 200, 429, 200], [coded('SUSPECT_KEY', 'share one allowance')]];
+
+  testWith('proxy setting')('are served and limited as one, with one warning', async () => {
+    expect(await sendThrough({})).toEqual(limitedAsOne);
+  });
+
+  test('are so under a key that is made with ipKey too', async () => {
+    expect(await sendThrough({ key: ({ headers }) => ['login', ipKey(headers['x-forwarded-for'])] })).toEqual(
+      limitedAsOne,
+    );
   });
 });

@@ -1,4 +1,5 @@
 import 'reflect-metadata';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { ApolloDriver } from '@nestjs/apollo';
 import { ForbiddenException, UseGuards } from '@nestjs/common';
 import { Args, Context, GraphQLModule, Mutation, Query, ResolveField, Resolver } from '@nestjs/graphql';
@@ -10,7 +11,7 @@ import { NEST_PLATFORMS, startNest } from './support/frameworks';
 
 const coupons = { name: 'coupons', limit: 2, window: '1m' };
 const clientOf = useClients();
-const limiters = useLimiters(() => ({ clock: createClock() }));
+const limiters = useLimiters();
 const typeDefs =
   'type Shop { price: Int } type Query { shop: Shop claim(cost: Int): Int } type Mutation { claim(cost: Int): Int }';
 const NONE = () => undefined;
@@ -37,7 +38,8 @@ describe.each(Object.keys(NEST_PLATFORMS))('GraphQL on Nest on %s', (platform) =
         return 5;
       }
     }
-    const limiter = limiters();
+    const clock = createClock();
+    const limiter = limiters({ clock });
     const warnings = warningsOf(limiter);
     const graphql = GraphQLModule.forRoot({
       driver: ApolloDriver,
@@ -52,6 +54,7 @@ describe.each(Object.keys(NEST_PLATFORMS))('GraphQL on Nest on %s', (platform) =
     return {
       ask: async (query) => (await client.post('/graphql').send({ query }).expect(200)).body,
       client,
+      clock,
       limiter,
       warnings,
     };
@@ -102,7 +105,10 @@ describe.each(Object.keys(NEST_PLATFORMS))('GraphQL on Nest on %s', (platform) =
   test('settle in a resolver settles that call, and not those that run beside it', async () => {
     const tokens = { name: 'tokens', limit: 1000, window: 'day', key: 'k', cost: 100, hold: '1m' };
     const { handler, calls, reached } = heldHandler();
-    const claim = (cost, req) => handler({}).then(() => settle(req, cost));
+    const claim = (cost, req) =>
+      handler({})
+        .then(() => settle(req, cost))
+        .then(() => cost);
     const { ask, limiter } = await serve({ mutation: Quota(tokens) }, { claim, kind: Query });
     const answer = ask('{ a: claim(cost: 1) b: claim(cost: 20) }');
     await reached(2);
@@ -111,27 +117,56 @@ describe.each(Object.keys(NEST_PLATFORMS))('GraphQL on Nest on %s', (platform) =
     expect((await standing(limiter, tokens)).used).toBe(21);
   });
 
-  test('beforeGuards counts a call that a guard turns away, and cannot go with a refund', async () => {
-    const guarded = (options) => ({
-      type: UseGuards({ canActivate: () => false }),
-      mutation: Quota({ ...coupons, beforeGuards: true, ...options }),
-    });
-    const { ask } = await serve(guarded({}));
-    expect(codesOf(await ask('mutation { a: claim b: claim c: claim }'))).toEqual([
-      'FORBIDDEN',
-      'FORBIDDEN',
-      'TOO_MANY_REQUESTS',
-    ]);
-    await expect(serve(guarded({ refundIf: () => true }))).rejects.toEqual(coded('INVALID_OPTION', 'a second limit'));
+  const guarded = (options) => ({
+    type: UseGuards({ canActivate: () => false }),
+    mutation: Quota({ ...coupons, ...options }),
   });
 
-  test('a field resolver is limited where Nest runs interceptors for it, and warned of where not', async () => {
+  test.each([
+    [{}, 'TOO_MANY_REQUESTS'],
+    [{ key: (req) => req.user.id }, 'TOO_MANY_REQUESTS'],
+    [{ beforeGuards: true }, 'TOO_MANY_REQUESTS'],
+    [{ refundIf: (status) => status === 403 }, 'FORBIDDEN'],
+  ])('a call that a guard turns away is counted (%#)', async (options, third) => {
+    const { ask } = await serve(guarded(options));
+    expect(codesOf(await ask('mutation { a: claim b: claim c: claim }'))).toEqual(['FORBIDDEN', 'FORBIDDEN', third]);
+  });
+
+  test('beforeGuards cannot go with a refund, on a quota or on the module', async () => {
+    const early = { beforeGuards: true, refundIf: () => true };
+    await expect(serve(guarded(early))).rejects.toEqual(coded('INVALID_OPTION', 'a second limit'));
+    await expect(serve({}, { module: { ...coupons, ...early } })).rejects.toEqual(
+      coded('INVALID_OPTION', 'a second limit'),
+    );
+  });
+
+  test('the slot of a resolver that never returns is renewed only until its client leaves', async () => {
+    const slots = { name: 'slots', key: 'all', limit: 1, algorithm: 'concurrency', hold: 30 };
+    const { handler, reached } = heldHandler();
+    const { client, limiter, clock } = await serve(
+      { mutation: Quota(slots) },
+      { claim: (_cost, req) => handler({ req }) },
+    );
+    const { hangUp } = client.dial('/graphql', {}, { query: 'mutation { claim }' });
+    const { req } = await reached(1);
+    const { socket } = req;
+    clock.advance(29);
+    await until(async () => (await limiter.peek(slots)).retryAfterMs, 30);
+    hangUp();
+    await until(() => socket.closed, true);
+    await sleep(30);
+    clock.advance(29);
+    await sleep(30);
+    expect((await limiter.peek(slots)).retryAfterMs).toBe(1);
+  });
+
+  test('a field resolver is limited where Nest runs interceptors for it, and named at the start where not', async () => {
     const three = '{ shop { a: price b: price c: price } }';
     const enhanced = await serve({ field: Quota(coupons) }, { schema: { fieldResolverEnhancers: ['interceptors'] } });
     expect([codesOf(await enhanced.ask(three)), enhanced.warnings]).toEqual([['TOO_MANY_REQUESTS'], []]);
-    for (const on of [{ field: Quota(coupons) }, { type: Quota(coupons) }]) {
-      expect((await serve(on)).warnings).toEqual([coded('NOT_ENFORCED', "fieldResolverEnhancers: ['interceptors']")]);
-    }
+    const fix = "fieldResolverEnhancers: ['interceptors']";
+    await expect(serve({ field: Quota(coupons) })).rejects.toEqual(coded('INVALID_OPTION', fix));
+    expect((await serve({ type: Quota(coupons) })).warnings).toEqual([coded('NOT_ENFORCED', fix)]);
     const { ask, warnings } = await serve({ type: Quota(coupons), field: SkipRateLimit() });
     expect([codesOf(await ask('{ a: shop { price } b: shop { price } c: shop { price } }')), warnings]).toEqual([
       ['TOO_MANY_REQUESTS'],
@@ -140,16 +175,22 @@ describe.each(Object.keys(NEST_PLATFORMS))('GraphQL on Nest on %s', (platform) =
   });
 
   test.each([
-    [undefined, [], [coded('NOT_ENFORCED', 'graphql: true')]],
-    [false, [], []],
-    [true, ['TOO_MANY_REQUESTS'], []],
-  ])("with graphql: %s, the module's limit refuses %j of three top-level fields", async (graphql, codes, expected) => {
+    [undefined, ['TOO_MANY_REQUESTS']],
+    [false, []],
+    [true, ['TOO_MANY_REQUESTS']],
+  ])("with graphql: %s, the module's limit refuses %j of three top-level fields", async (graphql, codes) => {
     const { ask, warnings } = await serve(
       {},
       { module: { ...coupons, graphql }, schema: { fieldResolverEnhancers: ['interceptors'] } },
     );
     expect(codesOf(await ask('{ a: shop { price } b: shop { price } c: shop { price } }'))).toEqual(codes);
-    expect(warnings).toEqual(expected);
+    expect(warnings).toEqual([]);
+  });
+
+  test("the module's limit lets a call with no HTTP request pass, with a warning", async () => {
+    const { ask, warnings } = await serve({}, { module: coupons, schema: { context: () => ({ req: {} }) } });
+    expect(codesOf(await ask('mutation { a: claim b: claim c: claim }'))).toEqual([]);
+    expect(warnings).toEqual([coded('NOT_ENFORCED', 'no HTTP request')]);
   });
 
   test('onRefused, which has no response to write, is warned of', async () => {

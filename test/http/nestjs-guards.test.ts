@@ -4,7 +4,7 @@ import { APP_GUARD, NestFactory } from '@nestjs/core';
 import { of } from 'rxjs';
 import { Quota, SkipRateLimit, TallygateModule } from 'tallygate/nestjs';
 import { createClock, useLimiters } from '../support/stores';
-import { coded, statuses, useClients, warningsOf } from './support/client';
+import { coded, statuses, useClients } from './support/client';
 import { NEST_PLATFORMS, startNest } from './support/frameworks';
 
 const login = { name: 'login', limit: 5, window: '1m', beforeGuards: true };
@@ -47,6 +47,19 @@ describe.each(Object.keys(NEST_PLATFORMS))('beforeGuards, on %s', (platform) => 
     },
   );
 
+  test('runs no guard for a request that it refuses, and needs no module', async () => {
+    const canActivate = jest.fn(password.canActivate);
+    @Controller()
+    class Login {
+      @Get()
+      @Quota({ ...login, limiter: limiters() })
+      @UseGuards({ canActivate })
+      login() {}
+    }
+    const client = clientOf(await startNest({ controllers: [Login] }, NEST_PLATFORMS[platform]()));
+    expect([await statuses(6, () => client.get()), canActivate.mock.calls.length]).toEqual([FIVE_TRIES, 5]);
+  });
+
   test('refunds a success, and leaves the other limits after the guards', async () => {
     @Controller()
     @UseGuards(password)
@@ -57,9 +70,12 @@ describe.each(Object.keys(NEST_PLATFORMS))('beforeGuards, on %s', (platform) => 
       login() {}
     }
     const client = await serve({ name: 'api', limit: 9, window: '1m' }, Login);
-    await client.get().expect(401).expect('ratelimit', '"login";r=4;t=60');
-    await client.get('/?password=right').expect('ratelimit', '"login";r=3;t=60, "api";r=8;t=60, "late";r=8;t=60');
-    await client.get().expect(401).expect('ratelimit', '"login";r=3;t=60');
+    await client.get().expect(401).expect('ratelimit', '"login";r=4;t=60, "api";r=8;t=60, "late";r=8;t=60');
+    await client.get('/?password=right').expect('ratelimit', '"login";r=3;t=60, "api";r=7;t=60, "late";r=7;t=60');
+    await client
+      .get()
+      .expect(401)
+      .expect('ratelimit', /^"login";r=3;t=60, /);
   });
 
   test("moves the module's limit too, which still counts once and can be skipped", async () => {
@@ -100,18 +116,13 @@ describe('when the app starts', () => {
       )
     ).close();
 
-  test('beforeGuards that nothing would run stops it', async () => {
-    @Controller()
-    @Quota({ ...login, limiter: limiters() })
-    class Login {}
-    await expect(start({ controllers: [Login] })).rejects.toEqual(coded('INVALID_OPTION', 'import TallygateModule'));
+  test('beforeGuards with no limit stops it', async () => {
     const imports = [TallygateModule.forRoot({ beforeGuards: true })];
     await expect(start({ imports })).rejects.toEqual(coded('INVALID_OPTION', 'put it on the quota'));
   });
 
-  test('a @Quota that is on no route, or that another decorator hides, is warned of', async () => {
-    const limiter = limiters();
-    const warnings = warningsOf(limiter);
+  test('a @Quota that is on no route, or that another decorator hides, stops it', async () => {
+    const imports = [TallygateModule.forRoot({ limiter: limiters() })];
     const Timed = (_target, _name, { value }) => ({ value: (...args) => value(...args) });
     @Controller()
     class Base {
@@ -128,23 +139,24 @@ describe('when the app starts', () => {
     }
     class Derived extends Base {
       helper() {}
+    }
+    class Mended extends Derived {
       hidden() {}
     }
-    await start({ imports: [TallygateModule.forRoot({ limiter })], controllers: [Base, Derived] });
-    expect(warnings).toEqual([
-      coded('NOT_ENFORCED', '"Base.helper" never runs, since the method is no route'),
-      coded('NOT_ENFORCED', '"Base.hidden" never runs, since a decorator above it'),
-    ]);
+    await expect(start({ imports, controllers: [Base] })).rejects.toEqual(
+      coded('INVALID_OPTION', '"Base.helper" never runs, since the method is no route'),
+    );
+    await expect(start({ imports, controllers: [Derived] })).rejects.toEqual(
+      coded('INVALID_OPTION', '"Derived.hidden" never runs, since a decorator above it'),
+    );
+    await start({ imports, controllers: [Mended] });
   });
 
-  test('a @Quota on a service is warned of in an app without the module', async () => {
-    const limiter = limiters();
-    const warnings = warningsOf(limiter);
+  test('so does a @Quota on a service, in an app without the module', async () => {
     class Mailer {
-      @Quota({ ...api, limiter })
+      @Quota({ ...api, limiter: limiters() })
       send() {}
     }
-    await start({ providers: [Mailer] });
-    expect(warnings).toEqual([coded('NOT_ENFORCED', '"Mailer.send" would never run')]);
+    await expect(start({ providers: [Mailer] })).rejects.toEqual(coded('INVALID_OPTION', '"Mailer" would never run'));
   });
 });

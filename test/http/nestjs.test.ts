@@ -34,12 +34,12 @@ describe.each(Object.keys(NEST_PLATFORMS))('Nest on %s', (platform) => {
     expect(await statuses(2, () => client.get())).toEqual([200, 429]);
   });
 
-  test('limits run after global, controller and method guards, and not for a request that one turns away', async () => {
+  test('limits run after global, controller and method guards', async () => {
     const guard = (name) => ({
       canActivate(context) {
         const request = context.switchToHttp().getRequest();
         request.passed = [...(request.passed ?? []), name];
-        return request.query.deny !== name;
+        return true;
       },
     });
     @Controller()
@@ -56,7 +56,6 @@ describe.each(Object.keys(NEST_PLATFORMS))('Nest on %s', (platform) => {
     const client = await serve({ ...api, key }, [Guarded], undefined, [
       { provide: APP_GUARD, useValue: guard('global') },
     ]);
-    await client.get('/?deny=method').expect(403);
     await client.get().expect(200).expect('ratelimit', '"api";r=0;t=60, "controller";r=0;t=60, "method";r=0;t=60');
     expect(keys).toEqual(Array(3).fill('global,controller,method'));
   });
@@ -92,9 +91,9 @@ describe.each(Object.keys(NEST_PLATFORMS))('Nest on %s', (platform) => {
     await client.get('/c').expect('ratelimit', '"b";r=7;t=60');
   });
 
-  test('an unknown path stays a 404 when the key needs a user', async () => {
+  test('an unknown path is counted by its address when the key needs a user', async () => {
     const client = await serve({ ...api, key: (request) => request.user.id });
-    expect(await statuses(['/nowhere', '/nowhere', '/'], client.get)).toEqual([404, 404, 500]);
+    expect(await statuses(['/nowhere', '/nowhere', '/'], client.get)).toEqual([404, 429, 500]);
   });
 
   test('an exception filter sees a refusal as an HttpException, and the headers stay', async () => {
@@ -129,7 +128,7 @@ describe.each(Object.keys(NEST_PLATFORMS))('Nest on %s', (platform) => {
     },
   );
 
-  test('a refused event stream ends without its handler', async () => {
+  test('an event stream is charged once, and refused before it opens', async () => {
     let calls = 0;
     @Controller()
     class Events {
@@ -141,7 +140,7 @@ describe.each(Object.keys(NEST_PLATFORMS))('Nest on %s', (platform) => {
     }
     const client = await serve({}, [Events]);
     expect((await client.get().buffer()).text).toContain('data: call 1');
-    expect((await client.get().buffer()).text).toContain('event: error');
+    await client.get().expect(429);
     expect(calls).toBe(1);
   });
 });

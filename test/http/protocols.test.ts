@@ -6,17 +6,20 @@ import { connect as connectTcp } from 'node:net';
 import { PassThrough, Readable } from 'node:stream';
 import fastifyWebsocket from '@fastify/websocket';
 import { createAdaptorServer } from '@hono/node-server';
+import { createNodeWebSocket } from '@hono/node-ws';
 import express from 'express';
 import Fastify from 'fastify';
 import { Hono } from 'hono';
 import Koa from 'koa';
 import * as forExpress from 'tallygate/express';
 import * as forFastify from 'tallygate/fastify';
+import { withRateLimit } from 'tallygate/fetch';
 import * as forHono from 'tallygate/hono';
 import * as forKoa from 'tallygate/koa';
 import { WebSocket, WebSocketServer } from 'ws';
-import { createClock, standing, useLimiters } from '../support/stores';
+import { createClock, describeStores, standing, useLimiters } from '../support/stores';
 import { heldHandler, listen, until, useClients } from './support/client';
+import { serveFetch } from './support/web-frameworks';
 
 const slots = { name: 'slots', limit: 1, algorithm: 'concurrency', hold: '1m', key: 'k' };
 const clientOf = useClients();
@@ -32,7 +35,24 @@ async function fastifyWith(options, settings = {}) {
   return { app };
 }
 
+/** `limited` makes the server's handler, from an app with a WebSocket route and the middleware before that. */
+async function honoWith(middleware, limited = (app) => app.fetch) {
+  const app = new Hono();
+  const request = (url, init, env) => limited(app)(new Request(url, init), env);
+  const { upgradeWebSocket, injectWebSocket } = createNodeWebSocket({ app: { request } });
+  app.get(
+    '/',
+    ...middleware,
+    upgradeWebSocket(() => ({})),
+  );
+  const server = await serveFetch(app.fetch);
+  injectWebSocket(server);
+  return server;
+}
+
 const WEBSOCKET_APPS = {
+  Hono: (options) => honoWith([forHono.rateLimit(options)]),
+  'a fetch handler': (options) => honoWith([], (app) => withRateLimit(options, app.fetch)),
   async '@fastify/websocket'(options) {
     const { app } = await fastifyWith(options);
     await app.get('/', { websocket: true }, () => undefined).ready();
@@ -55,24 +75,32 @@ const WEBSOCKET_APPS = {
   },
 };
 
-describe.each(Object.keys(WEBSOCKET_APPS))('a WebSocket on %s', (name) => {
-  test('keeps its slot while it is open, and frees it when it closes or breaks', async () => {
-    const [limiter, seen] = [limiters(), []];
-    const server = await WEBSOCKET_APPS[name]({ ...slots, limiter, refundIf: (status) => void seen.push(status) });
-    clientOf(server);
-    async function open() {
-      const socket = new WebSocket(`ws://127.0.0.1:${server.address().port}`);
-      await once(socket, 'open');
-      return socket;
-    }
-    for (const end of ['close', 'terminate']) {
-      const socket = await open();
-      await expect(open()).rejects.toThrow('429');
-      socket[end]();
-      await until(taken(limiter), 0);
-    }
-    expect(seen).toEqual([101, 101]);
-  });
+describeStores('a WebSocket', (makeLimiter) => {
+  test.each(Object.keys(WEBSOCKET_APPS))(
+    'on %s keeps its slot, past its hold, until it closes or breaks',
+    async (name) => {
+      const [{ limiter, clock }, seen] = [makeLimiter(), []];
+      const brief = { ...slots, hold: 30 };
+      const server = await WEBSOCKET_APPS[name]({ ...brief, limiter, refundIf: (status) => void seen.push(status) });
+      clientOf(server);
+      async function open() {
+        const socket = new WebSocket(`ws://127.0.0.1:${server.address().port}`);
+        await once(socket, 'open');
+        return socket;
+      }
+      for (const end of ['close', 'terminate']) {
+        const socket = await open();
+        for (let step = 0; step < 2; step++) {
+          clock.advance(29);
+          await until(async () => (await limiter.peek(brief)).retryAfterMs, 30);
+        }
+        await expect(open()).rejects.toThrow('429');
+        socket[end]();
+        await until(taken(limiter), 0);
+      }
+      expect(seen).toEqual([101, 101]);
+    },
+  );
 });
 
 test('an Upgrade header on an ordinary request frees no slot for work that goes on', async () => {

@@ -1,5 +1,8 @@
-import { times, useRedis } from '../support/stores';
-import { limitHeaders, statuses, tally } from './support/client';
+import express from 'express';
+import { rateLimit } from 'tallygate/express';
+import { freePort } from '../support/redis';
+import { describeRedis, inTurn, times, useRedis } from '../support/stores';
+import { limitHeaders, listen, statuses, tally, useClients } from './support/client';
 import { describeFrameworks, describeFrameworksAndStores } from './support/suite';
 
 const api = { name: 'api', limit: 2, window: '1m' };
@@ -39,11 +42,48 @@ describeFrameworksAndStores('limits on routes', ({ serve, serveQuota, makeLimite
     expect(await statuses(['ann', 'ann', 'ann', 'bob'], buy)).toEqual([200, 200, 429, 200]);
 
     const soldOut = await buy('bob');
-    expect(soldOut.body['violated-policies']).toEqual(['stock']);
-    expect(soldOut.headers['retry-after']).toBeUndefined();
+    expect(soldOut.body).toEqual({
+      type: 'about:blank',
+      title: 'Too Many Requests',
+      status: 429,
+      detail: 'There is not enough left for this request.',
+      'violated-policies': ['stock'],
+    });
+    expect(limitHeaders(soldOut)).toEqual({
+      'ratelimit-policy': '"purchases";q=2;w=86400',
+      ratelimit: '"purchases";r=1;t=24900',
+    });
+    expect((await buy('ann')).body).toMatchObject({
+      title: 'Quota exceeded',
+      'violated-policies': ['purchases', 'stock'],
+    });
     await stock.add('hat', 5);
     expect(await statuses(['bob', 'bob'], buy)).toEqual([200, 429]);
     expect(await stock.get('hat')).toBe(4);
+  });
+
+  describe('a rateLimit with no limiter, behind one that has', () => {
+    const bare = { limit: 2, window: '1m' };
+    const only = (path, options) => ({ ...options, skip: (request) => !(request.path ?? request.url).endsWith(path) });
+    const routes = { 'GET /a': {}, 'GET /b': {} };
+
+    test('counts there, under its own name', async () => {
+      const { limiter } = makeLimiter();
+      const stock = limiter.counter({ name: 'stock', lower: -5 });
+      const inner = { key: 'k', limits: [api, { counter: stock }] };
+      const client = await serve({ rateLimit: [{ limiter }, inner] });
+      expect(await statuses(3, () => client.get())).toEqual([200, 200, 429]);
+      expect([(await limiter.peek({ ...api, key: 'k' })).limits[0].used, await stock.get('k')]).toEqual([2, -2]);
+    });
+
+    test('and with no name shares its count with no other', async () => {
+      const { limiter } = makeLimiter();
+      const app = { ...bare, limit: 100, name: 'default', limiter };
+      const client = await serve({ rateLimit: [app, only('/a', bare), only('/b', bare)], routes });
+      expect(await statuses(['/a', '/a', '/a', '/b', '/b', '/b'], client.get)).toEqual([200, 200, 429, 200, 200, 429]);
+      const { headers } = await client.get('/b');
+      expect(headers.ratelimit).toMatch(/^"default";r=93;t=60, "default\.2\.-?\d";r=0;t=60$/);
+    });
   });
 });
 
@@ -55,6 +95,17 @@ describeFrameworks('limits on routes', ({ serve, serveQuota, makeLimiter }) => {
     const [first, second] = [await serve(app), await serve(app)];
     expect(await statuses([first, first, second], (client) => client.get())).toEqual([200, 429, 200]);
     expect((await first.get()).body['violated-policies']).toEqual(['default']);
+  });
+
+  test('a rateLimit that takes the limiter before it takes its onStoreError too', async () => {
+    const { limiter } = makeLimiter({
+      redis: `redis://127.0.0.1:${await freePort()}`,
+      timeout: 50,
+      onStoreError: 'deny',
+    });
+    limiter.on('warning', () => undefined);
+    const client = await serve({ rateLimit: [{ limiter, onStoreError: 'allow' }, api] });
+    expect((await client.get().expect(200)).body.decision.degraded).toBe(true);
   });
 
   test('limit 0 refuses at once, limit 1 the second time, and digit strings are numbers', async () => {
@@ -159,5 +210,33 @@ describeFrameworks('limits on routes', ({ serve, serveQuota, makeLimiter }) => {
       limits: [{ name: 'api', allowed: true, limit: 2, used: 1, remaining: 1, resetAfterMs: 60_000 }],
     });
     expect((await client.post()).body.decision.limits).toMatchObject([{ name: 'coupons', remaining: 2 }]);
+  });
+});
+
+describeRedis('two processes with a rateLimit on Redis for the app', (makeLimiter) => {
+  const clientOf = useClients();
+
+  test('admit 2 between them on each route that has a rateLimit of 2 with no limiter', async () => {
+    const ok = (_req, res) => res.end();
+    const clients = await inTurn(2, async () => {
+      const early = express.Router().get('/', rateLimit({ limit: 2, window: '1m' }), ok);
+      const { limiter } = makeLimiter({ prefix: 'twins' });
+      const app = express().use(rateLimit({ ...api, limit: 100, limiter }));
+      return clientOf(await listen(app.use('/a', early).get('/b', rateLimit({ limit: 2, window: '1m' }), ok)));
+    });
+    // Each meets the routes in another order.
+    const steps = [
+      [0, '/a'],
+      [1, '/b'],
+      [1, '/a'],
+      [0, '/b'],
+      [0, '/a'],
+      [1, '/a'],
+      [0, '/b'],
+      [1, '/b'],
+    ];
+    expect(await statuses(steps, ([at, path]) => clients[at].get(path))).toEqual([
+      200, 200, 200, 200, 429, 429, 429, 429,
+    ]);
   });
 });

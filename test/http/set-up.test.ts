@@ -126,6 +126,21 @@ test.each([
   ]);
 });
 
+test('rateLimit with no name, called for each request behind a limiter, gets one warning', async () => {
+  const limiter = limiters();
+  const warnings = warningsOf(limiter);
+  const anew = (req, res, next) => forExpress.rateLimit({ limit: 2, window: '3d' })(req, res, next);
+  const client = clientOf(await listen(express().use(forExpress.rateLimit({ limiter }), anew, ok)));
+  await statuses(8, () => client.get());
+  expect(warnings).toEqual([coded('LIMITER_PER_REQUEST', 'once, outside the handler')]);
+});
+
+test('a quota counts in one memory, whether or not a route has a rateLimit of its own before it', async () => {
+  const [roomy, once] = [{ limit: 9, window: 'year' }, forExpress.quota({ name: 'once', limit: 1, window: 'year' })];
+  const app = express().use(forExpress.rateLimit(roomy)).use('/b', forExpress.rateLimit(roomy)).use(once, ok);
+  expect(await statuses(['/a', '/b'], clientOf(await listen(app)).get)).toEqual([200, 429]);
+});
+
 describeFrameworks('a set-up', ({ serve, makeLimiter, testWith }) => {
   /** The warnings after three requests. */
   async function warningsFor({ rateLimit = {}, quota = undefined, trustProxy = undefined }, headers = {}) {
@@ -279,21 +294,13 @@ describe.each([
     (limit, trust) =>
       express()
         .set('trust proxy', trust && 1)
-        .use(forExpress.rateLimit(limit), ok)
-        .use((error, _req, res, _next) => res.status(500).end(error.message)),
+        .use(forExpress.rateLimit(limit), ok),
   ],
   [
     'Koa',
     'proxy: true, maxIpsCount: 1',
     (limit, proxy) =>
-      new Koa({ proxy, maxIpsCount: 1 })
-        .use((ctx, next) =>
-          next().then(
-            () => ctx.status === 404 && Object.assign(ctx, { status: 200 }),
-            ({ message }) => Object.assign(ctx, { status: 500, body: message }),
-          ),
-        )
-        .use(forKoa.rateLimit(limit)),
+      new Koa({ proxy, maxIpsCount: 1 }).use(forKoa.rateLimit(limit)).use((ctx) => Object.assign(ctx, { body: '' })),
   ],
   [
     'Fastify',
@@ -320,17 +327,19 @@ describe.each([
         httpRequest({ socketPath, agent: false, headers: { 'x-forwarded-for': address } }).end(),
         'response',
       );
-      answers.push({ status: response.statusCode, text: (await response.toArray()).join('') });
+      answers.push(response.resume().statusCode);
     }
     server.close();
     rmSync(folder, { recursive: true });
-    expect(warnings).toEqual([]);
-    return answers;
+    return { statuses: answers, warnings };
   }
 
-  test('fails with advice, and with that advice counts each visitor', async () => {
-    expect(await answersTo(false, ['192.0.2.1'])).toEqual([{ status: 500, text: expect.stringContaining(advice) }]);
-    const answers = await answersTo(true, ['192.0.2.1', '192.0.2.2', '198.51.100.9, 192.0.2.1']);
-    expect(answers.map(({ status }) => status)).toEqual([200, 200, 429]);
+  test('counts all visitors as one and gives advice, and with that advice counts each', async () => {
+    const visitors = ['192.0.2.1', '192.0.2.2', '198.51.100.9, 192.0.2.1'];
+    expect(await answersTo(false, visitors)).toEqual({
+      statuses: [200, 429, 429],
+      warnings: [coded('SUSPECT_KEY', advice)],
+    });
+    expect(await answersTo(true, visitors)).toEqual({ statuses: [200, 200, 429], warnings: [] });
   });
 });

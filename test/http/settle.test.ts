@@ -1,4 +1,4 @@
-import { standing } from '../support/stores';
+import { inTurn, standing } from '../support/stores';
 import { coded, statuses, warningsOf } from './support/client';
 import { describeFrameworksAndStores } from './support/suite';
 
@@ -24,7 +24,7 @@ const settlerOf =
   };
 
 describeFrameworksAndStores('settle(request, costs)', (framework) => {
-  const { entry, serveQuota } = framework;
+  const { entry, serve, serveQuota, makeLimiter } = framework;
   const settled = settlerOf(framework);
 
   test('replaces the estimate of a quota that has others behind it', async () => {
@@ -67,11 +67,39 @@ describeFrameworksAndStores('settle(request, costs)', (framework) => {
     }
   });
 
+  /** What `settle` resolves to, behind `quotasOf(purse)`. The purse has 100, and `workMs` pass first. */
+  async function resultOf(quotasOf, calls, workMs = 0) {
+    const { limiter, clock } = makeLimiter();
+    const counter = limiter.counter({ name: 'purse', lower: 0, hold: '1m' });
+    await counter.set('ann', 100);
+    async function handler({ request }) {
+      clock.advance(workMs);
+      return { body: await inTurn(calls.length, (index) => entry.settle(request, calls[index])) };
+    }
+    const quota = quotasOf({ counter, key: 'ann', cost: 10 });
+    return (await (await serve({ rateLimit: { limiter }, routes: { 'POST /': { quota, handler } } })).post()).body;
+  }
+
+  test('tells what a counter could not give, for each entry that the request holds', async () => {
+    expect(await resultOf((purse) => purse, [500])).toEqual([{ status: 'settled', uncollected: [400] }]);
+    for (const quotasOf of [(purse) => [tokens, slots, purse], (purse) => ({ limits: [tokens, slots, purse] })]) {
+      expect(await resultOf(quotasOf, [{ purse: 500 }])).toEqual([{ status: 'settled', uncollected: [0, 400] }]);
+    }
+  });
+
+  test('tells whether the costs were recorded, and whether late', async () => {
+    const [done, closed] = [{ status: 'settled' }, { status: 'closed' }];
+    expect(await resultOf(() => tokens, [5, 5])).toEqual([done, closed]);
+    expect(await resultOf(() => [tokens, wallet], [{ tokens: 1 }, [1, 2]])).toEqual([done, closed]);
+    expect(await resultOf(() => [tokens, { ...wallet, limit: 1, shadow: true }], [[1, 2]])).toEqual([done]);
+    expect(await resultOf(() => plain, [5])).toEqual([closed]);
+  });
+
   test("leaves the first request's reservation alone when a copy passes", async () => {
     const quota = { ...tokens, idempotencyKey: () => 'k', onReplay: 'pass' };
     const { client, limiter } = await serveQuota(
       quota,
-      ({ request, decision }) => decision.replayed && entry.settle(request, 1),
+      async ({ request, decision }) => decision.replayed && { body: await entry.settle(request, 1) },
     );
     expect(await statuses(2, () => client.post())).toEqual([200, 200]);
     expect((await standing(limiter, tokens)).used).toBe(4000);

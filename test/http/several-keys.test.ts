@@ -72,7 +72,8 @@ describeFrameworksAndStores('a quota on several keys', ({ entry, serve, makeLimi
   test('is settled by name in time, after its hold, and after its client has left', async () => {
     const { handler, reached, abandon } = heldHandler();
     const { client, clock, books } = await start({}, handler);
-    const finish = async ({ request, answer }) => answer(await entry.settle(request, { tokens: 7, credit: 3 }));
+    const finish = async ({ request, answer }) =>
+      answer({ body: await entry.settle(request, { tokens: 7, credit: 3 }) });
     for (const [index, workMs] of [0, 120_000].entries()) {
       const response = client.post().then();
       const call = await reached(index + 1);
@@ -96,7 +97,8 @@ describeFrameworksAndStores('a quota on several keys', ({ entry, serve, makeLimi
   });
 
   test('serves waiting requests until the credit is spent', async () => {
-    const { client, books } = await start({ maxWait: '20s' }, ({ request }) => entry.settle(request, { credit: 20 }));
+    const handler = async ({ request }) => ({ body: await entry.settle(request, { credit: 20 }) });
+    const { client, books } = await start({ maxWait: '20s' }, handler);
     expect(tally(await times(5, () => client.post()))).toEqual({ 200: 5 });
     expect(await books()).toEqual([5, 0, 500, 0]);
     await client.post().expect(429);
@@ -113,7 +115,7 @@ describeFrameworksAndStores('a quota on several keys', ({ entry, serve, makeLimi
 
   test('renews each of its holds', async () => {
     const { handler, reached } = heldHandler();
-    const { client, limiter, clock, books } = await start({ renew: true }, handler, 30);
+    const { client, limiter, clock, books } = await start({}, handler, 30);
     const response = client.post().then();
     const { answer } = await reached(1);
     const credit = limiter.counter({ name: 'credit', hold: 30 });

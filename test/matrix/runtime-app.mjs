@@ -5,11 +5,14 @@ import { quota } from 'tallygate/hono';
 
 const { HONO, PORT, REDIS_URL } = process.env;
 const { Hono } = await import(HONO);
+// Hono 5 has these in packages of their own.
+const { upgradeWebSocket, websocket } = await import('Deno' in globalThis ? 'hono/deno' : 'hono/bun');
 const limiter = createLimiter({ redis: REDIS_URL, clock: () => 0, timeout: '20s' });
 const slots = { limiter, name: 'slots', limit: 1, algorithm: 'concurrency', hold: '1m', key: 'k' };
 const daily = { limiter, name: 'daily', limit: 2, window: 'day' };
 
 let cancelled = 0;
+let closed = 0;
 const endless = () =>
   new ReadableStream({
     start: (controller) => controller.enqueue(new TextEncoder().encode('first')),
@@ -27,7 +30,15 @@ const handlers = {
 };
 
 const hono = new Hono().get('/hono/daily', quota(daily), (c) => c.text('ok'));
+const farewell = { onMessage: (_event, socket) => socket.close(), onClose: () => void closed++ };
+hono.get(
+  '/hono/socket',
+  quota({ ...slots, hold: 30 }),
+  upgradeWebSocket(() => farewell),
+);
 const bare = {
+  '/closed': () => Response.json(closed),
+  '/fetch/slot-socket': withQuota({ ...slots, hold: 30 }, upgrade),
   '/cancelled': () => Response.json(cancelled),
   '/fetch/socket': withQuota({ ...daily, key: 'k' }, upgrade),
 };
@@ -39,7 +50,13 @@ for (const [name, handler] of Object.entries(handlers)) {
 }
 
 const fetch = (request, info) => (bare[new URL(request.url).pathname] ?? hono.fetch)(request, info);
+// Hono's listeners serve only the sockets that Hono has upgraded.
+const forHono =
+  (name) =>
+  (socket, ...rest) =>
+    socket.data && websocket[name](socket, ...rest);
+const listeners = { message: forHono('message'), close: forHono('close') };
 const where = { port: Number(PORT), hostname: '127.0.0.1' };
 if ('Deno' in globalThis) Deno.serve({ ...where, onListen: () => undefined }, fetch);
-else Bun.serve({ ...where, fetch, websocket: { message: () => undefined } });
+else Bun.serve({ ...where, fetch, websocket: listeners });
 console.log('Listening on', PORT);

@@ -105,6 +105,40 @@ describe.each([
       await until(cancelled, before + 1);
     });
 
+    // Bun shows a socket only to the server's own listeners, which Hono's upgradeWebSocket has and a bare handler has not.
+    test.each(['/hono/socket', ...(runtime === 'deno' ? ['/fetch/slot-socket'] : [])])(
+      'a WebSocket on %s keeps its slot, and is renewed, until either end closes it',
+      async (path) => {
+        const limiter = createLimiter({ redis: redis.server.url, clock: () => 0, timeout: '20s' });
+        const taken = async () =>
+          (await standing(limiter, { name: 'slots', limit: 1, algorithm: 'concurrency', hold: '1m', key: 'k' })).used;
+        const calls = async () =>
+          Number(/evalsha:calls=(\d+)/.exec(await redis.server.admin.info('commandstats'))?.[1] ?? 0);
+        const closed = async () => (await app.send('GET /closed')).body;
+        async function open() {
+          const socket = new WebSocket(`ws://127.0.0.1:${app.port}${path}`);
+          await once(socket, 'open');
+          return socket;
+        }
+        const ends = path === '/hono/socket' ? ['close', 'terminate', 'ask'] : ['close', 'terminate'];
+        const closedBefore = await closed();
+        try {
+          for (const end of ends) {
+            const socket = await open();
+            const before = await calls();
+            await until(async () => (await calls()) > before + 5, true);
+            await expect(open()).rejects.toThrow('429');
+            if (end === 'ask') socket.send('close it');
+            else socket[end]();
+            await until(taken, 0);
+          }
+        } finally {
+          await limiter.close();
+        }
+        if (path === '/hono/socket') expect(await closed()).toBe(closedBefore + 3);
+      },
+    );
+
     test('WebSocket handshakes are counted, and refused past the limit', async () => {
       async function open() {
         const socket = new WebSocket(`ws://127.0.0.1:${app.port}/fetch/socket`);

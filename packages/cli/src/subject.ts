@@ -40,7 +40,10 @@ const READERS: Readonly<Record<Form, (text: string) => string>> = {
   id: (text) => encodeKey(text),
   address(text) {
     const [, address = text, prefix] = /^(.*:.*)\/(\d+)\s*$/.exec(text) ?? [];
-    return encodeKey(ipKey(address, prefix));
+    const id = encodeKey(ipKey(address, prefix));
+    // The requests that have no address share a key, which only its own name is to reach.
+    if (id !== encodeKey(ipKey(undefined)) || text.trim() === 'unknown') return id;
+    throw invalid('client address', text, 'is not an IP address: give one such as 203.0.113.7', 'INVALID_KEY');
   },
   json: readJson,
   digest(text) {

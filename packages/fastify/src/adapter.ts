@@ -16,7 +16,7 @@ export const adapter: NodeAdapter<FastifyRequest, FastifyReply> = {
       proxyAdvice:
         'write Fastify({ trustProxy: (_address, hop) => hop < 1 }), with the number of proxies in front of the app',
       holders: { request, 'request.raw': request.raw },
-      header: (name) => request.headers[name],
+      header: (name) => request.headers?.[name],
     };
   },
   expose(request, decision) {

@@ -9,7 +9,7 @@ import {
   settleRequest,
 } from '@tallygate/http';
 // From the main entry point, so that a user's declarations can name the types that only it exports.
-import type { Costs, Decision } from '@tallygate/main';
+import type { Costs, Decision, RequestSettlement } from '@tallygate/main';
 import type { FastifyInstance, FastifyPluginAsync, FastifyReply, FastifyRequest } from 'fastify';
 import fastifyPlugin from 'fastify-plugin';
 import { adapter } from './adapter.js';
@@ -119,11 +119,14 @@ export function Quota<Request extends FastifyRequest = FastifyRequest>(
 
 /**
  * Replaces the estimates of every reservation that this request made, and does nothing if it made none.
- * `costs` is one amount for all, a list in the order of the limits, or an object by name.
+ * `costs` is a list in the order of the limits, an object by name, or one amount if their estimates are equal.
  *
  * @example
  * await settle(request, { tokens: answer.tokens });
  */
-export function settle(request: Pick<FastifyRequest, 'id' | 'routeOptions'>, costs?: Costs): Promise<void> {
+export function settle(
+  request: Pick<FastifyRequest, 'id' | 'routeOptions'>,
+  costs?: Costs,
+): Promise<RequestSettlement> {
   return settleRequest(request, costs);
 }

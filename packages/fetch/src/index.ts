@@ -12,7 +12,8 @@ import {
   withHeaders,
 } from '@tallygate/http';
 // From the main entry point, so that a user's declarations can name the types that only it exports.
-import type { Costs, Decision } from '@tallygate/main';
+import type { Costs, Decision, RequestSettlement } from '@tallygate/main';
+import { cannotFollowRoute, goOnToRoute, isNextMiddleware } from './next.js';
 
 export { ipKey } from '@tallygate/http';
 
@@ -31,9 +32,14 @@ export type RateLimitOptions<Input = Request, Rest extends unknown[] = unknown[]
 type Handler<Input, Rest extends unknown[], Result> = (request: Input, ...rest: Rest) => Result | Promise<Result>;
 type Limited<Input, Rest extends unknown[], Result> = (request: Input, ...rest: Rest) => Promise<Result | Response>;
 
+function isRequest(value: unknown): value is Request {
+  return typeof (value as Request | undefined)?.headers?.get === 'function';
+}
+
 function requestOf(input: Incoming): Request {
-  const request = 'request' in Object(input) ? (input as { request: Request }).request : (input as Request);
-  if (typeof request?.headers?.get === 'function') return request;
+  // The input comes first, since Next.js gives its middleware a Request whose `request` throws.
+  if (isRequest(input)) return input;
+  if (isRequest(input?.request)) return input.request;
   throw invalid("the handler's first argument", input, 'is no web Request: use the entry point of your framework');
 }
 
@@ -62,13 +68,15 @@ function wrap<Input extends Incoming, Rest extends unknown[], Result>(
 ): Limited<Input, Rest, Result> {
   if (typeof handler !== 'function')
     throw invalid('handler', handler, 'is not valid: give the options, then a function');
-  const { defaults, limits, holdMs } = guard.config;
+  const { defaults, limits, holdMs, followsUp } = guard.config;
   // A quota with no limiter has a `withRateLimit` around it, whose key it may take too.
   const standsAlone = engineIn(defaults);
   if (standsAlone && defaults.key === undefined && !limits.every(({ hasKey }) => hasKey)) needsKey();
 
   return async function (this: unknown, input, ...rest) {
     const request = requestOf(input);
+    const beforeRoute = isNextMiddleware(rest[0]);
+    if (beforeRoute && followsUp) throw cannotFollowRoute();
     if (request !== input) shareState(request, input);
     // Some servers abort only a signal that was read before the client left.
     const signal = holdMs < Infinity || guard.waits ? request.signal : undefined;
@@ -82,8 +90,10 @@ function wrap<Input extends Incoming, Rest extends unknown[], Result>(
     const proceed = (): Result | Promise<Result> => handler.call(this, input, ...rest);
     const response = problem
       ? refusalResponse(problem, decision && (await (onRefused as OnRefused<Input> | undefined)?.(input, decision)))
-      : await (followUp ? followHandler(followUp, request, signal ?? request.signal, proceed) : proceed());
-    return withHeaders(request, response);
+      : await (followUp
+          ? followHandler(followUp, request, Object(rest[0]), signal ?? request.signal, proceed)
+          : proceed());
+    return withHeaders(request, beforeRoute ? (response ?? goOnToRoute()) : response);
   };
 }
 
@@ -97,7 +107,8 @@ function wrap<Input extends Incoming, Rest extends unknown[], Result>(
 export function withRateLimit<
   Input extends Incoming = Request,
   Rest extends unknown[] = [],
-  Result extends Response | undefined = Response,
+  // biome-ignore lint/suspicious/noConfusingVoidType: Next.js middleware may have no return statement.
+  Result extends Response | undefined | void = Response,
 >(options: RateLimitOptions<Input, Rest>, handler: Handler<Input, Rest, Result>): Limited<Input, Rest, Result> {
   return wrap(new Guard(reader, 'rateLimit', options), handler);
 }
@@ -128,11 +139,11 @@ export function decisionOf(request: Incoming): Decision | undefined {
 
 /**
  * Replaces the estimates of every reservation that this request made, and does nothing if it made none.
- * `costs` is one amount for all, a list in the order of the limits, or an object by name.
+ * `costs` is a list in the order of the limits, an object by name, or one amount if their estimates are equal.
  *
  * @example
  * await settle(request, { tokens: answer.tokens });
  */
-export function settle(request: Incoming, costs?: Costs): Promise<void> {
+export function settle(request: Incoming, costs?: Costs): Promise<RequestSettlement> {
   return settleRequest(request, costs);
 }

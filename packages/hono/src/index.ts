@@ -10,10 +10,10 @@ import {
   withHeaders,
 } from '@tallygate/http';
 // From the main entry point, so that a user's declarations can name the types that only it exports.
-import type { Costs, Decision } from '@tallygate/main';
+import type { Costs, Decision, RequestSettlement } from '@tallygate/main';
 import type { Context, MiddlewareHandler, Next } from 'hono';
 import type { StatusCode } from 'hono/utils/http-status';
-import { hangUpSignal, reader } from './reader.js';
+import { hangUpSignal, hostOf, reader } from './reader.js';
 
 export { ipKey } from '@tallygate/http';
 
@@ -57,7 +57,7 @@ async function run(guard: Guard<Context>, c: Context, next: Next): Promise<void>
   };
   const response = problem
     ? await refuse(c, problem, verdict)
-    : await (followUp ? followHandler(followUp, c.req.raw, hangUpSignal(c), proceed) : proceed());
+    : await (followUp ? followHandler(followUp, c.req.raw, hostOf(c), hangUpSignal(c), proceed) : proceed());
   if (response) replaceResponse(c, withHeaders(c, response));
 }
 
@@ -88,11 +88,11 @@ export function quota<Ctx extends Context = Context>(options: RateLimitOptions<C
 
 /**
  * Replaces the estimates of every reservation that this request made, and does nothing if it made none.
- * `costs` is one amount for all, a list in the order of the limits, or an object by name.
+ * `costs` is a list in the order of the limits, an object by name, or one amount if their estimates are equal.
  *
  * @example
  * await settle(c, { tokens: answer.tokens });
  */
-export function settle(c: Context, costs?: Costs): Promise<void> {
+export function settle(c: Context, costs?: Costs): Promise<RequestSettlement> {
   return settleRequest(c, costs);
 }

@@ -1,28 +1,14 @@
-import type { IncomingMessage, ServerResponse } from 'node:http';
-import { closeSignal, type RequestReader } from '@tallygate/http';
+import { closeSignal, type Host, type RequestReader } from '@tallygate/http';
 import type { Context } from 'hono';
 
-/** What each runtime gives a handler after the request, which Hono keeps as `c.env`. */
-interface Runtime {
-  /** @hono/node-server */
-  incoming?: IncomingMessage;
-  outgoing?: ServerResponse;
-  /** Bun */
-  requestIP?(request: Request): { address: string } | null;
-  /** Deno */
-  remoteAddr?: { hostname?: string };
-}
-
-/** An app with bindings of its own passes the runtime's as `server`. */
-function runtimeOf({ env }: Context): Runtime {
+/** Hono keeps the host as `c.env`. An app with bindings of its own passes it as `server`. */
+export function hostOf({ env }: Context): Host {
   return env?.server ?? env ?? {};
 }
 
 function address(c: Context): string | undefined {
-  const runtime = runtimeOf(c);
-  return (
-    runtime.incoming?.socket.remoteAddress ?? runtime.requestIP?.(c.req.raw)?.address ?? runtime.remoteAddr?.hostname
-  );
+  const host = hostOf(c);
+  return host.incoming?.socket.remoteAddress ?? host.requestIP?.(c.req.raw)?.address ?? host.remoteAddr?.hostname;
 }
 
 export const reader: RequestReader<Context> = {
@@ -39,6 +25,6 @@ export const reader: RequestReader<Context> = {
 
 /** On Node, a request's own signal misses a client that left before the signal was first read. */
 export function hangUpSignal(c: Context): AbortSignal {
-  const { outgoing } = runtimeOf(c);
+  const { outgoing } = hostOf(c);
   return outgoing ? closeSignal(outgoing) : c.req.raw.signal;
 }

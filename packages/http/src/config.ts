@@ -22,6 +22,7 @@ import { parseIpv6Prefix } from './address.js';
 import { type HeaderFormat, parseHeaders } from './headers.js';
 import type { GuardOptions, RouteLimit } from './options.js';
 import { type MountedLimit, mountLimit, ROUTE_LIMIT_FIELDS } from './route-limit.js';
+import { nameLimits, noteLimiter, OWN_NAME } from './unnamed.js';
 
 export type Role = 'rateLimit' | 'quota';
 
@@ -35,6 +36,7 @@ export interface Defaults {
   onRefused?: unknown;
   onStoreError?: OnStoreError;
   ipv6Prefix?: number;
+  renews?: boolean;
   waitUntil?: GuardOptions<never, unknown>['waitUntil'];
 }
 
@@ -46,12 +48,13 @@ export interface Config<Request>
   extends Pick<GuardOptions<Request, unknown, unknown[]>, 'skip' | 'refundIf' | 'idempotencyKey' | 'label'> {
   readonly defaults: Defaults;
   readonly limits: readonly MountedLimit<Request>[];
+  /** `limits`, under the names that they have on this limiter. */
+  limitsOn(engine: Engine): readonly MountedLimit<Request>[];
   readonly passReplays: boolean;
   /** The shortest `hold` of its limits, or Infinity if none has one. */
   readonly holdMs: number;
   /** Whether anything depends on how a request ends. */
   readonly followsUp: boolean;
-  readonly renews: boolean;
   /** 0 if a request does not wait. */
   readonly maxWaitMs: number;
 }
@@ -84,7 +87,7 @@ export function memoryEngine(): Engine {
 }
 
 function parseDefaults(role: Role, options: GuardOptions<never, unknown>): Defaults {
-  const { key, headers, onRefused, onStoreError, ipv6Prefix, waitUntil } = options;
+  const { key, headers, onRefused, onStoreError, ipv6Prefix, renew, waitUntil } = options;
   const defaults: Defaults = {};
   if (key !== undefined && typeof key !== 'function') encodeKey(key);
   if (key !== undefined) defaults.key = key;
@@ -92,6 +95,7 @@ function parseDefaults(role: Role, options: GuardOptions<never, unknown>): Defau
   if (onRefused !== undefined) defaults.onRefused = callback('onRefused', onRefused);
   if (onStoreError !== undefined) defaults.onStoreError = parseOnStoreError(onStoreError);
   if (ipv6Prefix !== undefined) defaults.ipv6Prefix = parseIpv6Prefix(ipv6Prefix);
+  if (renew !== undefined) defaults.renews = flag('renew', renew);
   if (waitUntil !== undefined) defaults.waitUntil = callback('waitUntil', waitUntil);
   // Present but undefined is most likely a limiter that was not made yet, so it never means memory.
   if ('limiter' in options) defaults.engine = engineOf(options.limiter);
@@ -138,7 +142,8 @@ export function parseConfig<Request>(
   checkFields(role, options, new Set([...FIELDS, ...extraFields]));
   const defaults = parseDefaults(role, options);
   const entries = entriesOf(role, options);
-  const limits = Array.from(entries, (entry) => mountLimit(entry, defaults.ownEngine && 'default', engineIn(defaults)));
+  const limits = Array.from(entries, (entry) => mountLimit(entry, defaults.ownEngine && OWN_NAME, defaults.engine));
+  if (defaults.engine) noteLimiter(defaults.engine);
   // Limits that depend on the request for more than the shared key can be told apart only then.
   const alike = (index: number): boolean =>
     Object.values(entries[index] ?? {}).every((value) => typeof value !== 'function');
@@ -150,9 +155,9 @@ export function parseConfig<Request>(
   const config = {
     defaults,
     limits,
+    limitsOn: nameLimits(entries, limits, defaults.ownEngine),
     holdMs,
     followsUp: holdMs < Infinity || options.refundIf !== undefined,
-    renews: flag('renew', options.renew),
     maxWaitMs: parseMaxWait(options.maxWait ?? 0),
     skip: callback('skip', options.skip),
     refundIf: callback('refundIf', options.refundIf),
@@ -166,13 +171,6 @@ export function parseConfig<Request>(
       field,
       options[field],
       'does nothing without a limit, and quotas do not inherit it: put it on the quota',
-    );
-  }
-  if (config.renews && holdMs === Infinity) {
-    throw invalid(
-      'renew',
-      options.renew,
-      'has nothing to keep alive, and quotas do not inherit it: put it beside a limit with hold',
     );
   }
   return config;

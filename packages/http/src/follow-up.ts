@@ -8,28 +8,22 @@ import {
   quote,
   Renewals,
   renewEveryMs,
+  type SettleResult,
   type Timer,
   type Warning,
 } from '@tallygate/core';
 import type { Config } from './config.js';
 import type { Call } from './request-state.js';
 
-type FollowUpConfig = Pick<Config<never>, 'holdMs' | 'refundIf' | 'renews'>;
+type FollowUpConfig = Pick<Config<never>, 'holdMs' | 'refundIf'>;
 
 /** The wait keeps the request in memory, and a hold may be days long. */
 const MAX_GRACE_MS: number = 600_000;
 
-const ignore = (): void => undefined;
+/** A hold that has gone without this many renewals lapses when the next is due. */
+const LAST_MISSED_RENEWAL: number = 2;
 
-function settledTooLate({ policy, settleWithinMs }: Operation): Warning {
-  const why = settleWithinMs
-    ? ', and settleWithin had passed or a counter could no longer give its whole cost, so nothing was recorded: lengthen hold, or give renew'
-    : ', so its real cost was not recorded: lengthen hold, or give renew or settleWithin';
-  return {
-    code: 'HOLD_LAPSED',
-    message: `a request was settled after its hold on ${quote(policy.name)} had lapsed${why}`,
-  };
-}
+const ignore = (): void => undefined;
 
 /** A client that hangs up does not end the request: the handler is still at work. */
 export class FollowUp {
@@ -42,6 +36,8 @@ export class FollowUp {
   readonly #renewals: Renewals | undefined;
   /** When the holds began, or were last renewed. */
   #heldAt: number;
+  #renewing: boolean = false;
+  #missedRenewals: number = 0;
   #settled: boolean = false;
   #closed: Promise<void> | undefined;
   #finished: boolean = false;
@@ -57,8 +53,8 @@ export class FollowUp {
     this.#config = config;
     this.#engine = call.engine;
     this.#heldAt = this.holds ? this.#now() : 0;
-    this.#renewals = config.renews
-      ? new Renewals(this.#engine.stores.runtime, config.holdMs, () => this.#renew())
+    this.#renewals = this.holds
+      ? new Renewals(this.#engine.stores.runtime, config.holdMs, () => this.#renewOrKeep())
       : undefined;
     this.startRenewing();
     // A host accepts work only while the request is under way, which may be over by the time that there is any.
@@ -75,7 +71,7 @@ export class FollowUp {
   finish(status: number): void {
     if (this.#finished) return;
     this.#finished = true;
-    this.stopRenewing();
+    this.#renewals?.stop();
     this.#closed = this.#close(status);
     this.#engine.track(this.#closed);
     if (!this.#grace) this.#tellHost?.(this.#closed);
@@ -98,18 +94,20 @@ export class FollowUp {
 
   /** The client left before there was a response, so there may never be one. */
   abandon(): void {
-    this.stopRenewing();
+    this.#renewals?.stop();
     this.interrupt();
     if (!this.#finished && !this.#grace) this.#engine.track(this.#keep());
   }
 
-  /** It does nothing without `renew`. */
+  /** With `renew: false`, it only sees that the estimates stand. */
   startRenewing(): void {
+    this.#renewing = this.#call.defaults.renews !== false;
     if (!this.#finished) this.#renewals?.start();
   }
 
+  /** The slots may then lapse, but the estimates are made to stand first. */
   stopRenewing(): void {
-    this.#renewals?.stop();
+    this.#renewing = false;
   }
 
   /** The limits whose estimates it holds, in the order given. */
@@ -118,12 +116,9 @@ export class FollowUp {
   }
 
   /** `costs` has one for each of `reserved`. */
-  settle(costs: readonly number[]): Promise<unknown> {
-    const overdue = !this.#settled && this.#now() - this.#heldAt >= this.#config.holdMs;
+  settle(costs: readonly number[]): Promise<SettleResult> {
     this.#settled = true;
-    const settled = this.#charge.settle(costs).then((taken) => {
-      if (!taken && overdue) this.events.warnOnce(settledTooLate(this.reserved[0] as Operation));
-    });
+    const settled = this.#charge.settle(costs);
     // The handler need not wait for it, as when it settles at the end of a stream.
     const stored = settled.catch(ignore).then(() => this.#endGrace());
     this.#engine.track(stored);
@@ -148,8 +143,14 @@ export class FollowUp {
     if (this.#closed) this.#tellHost?.(this.#closed);
   }
 
-  async #renew(): Promise<void> {
-    if (await this.#charge.renew()) this.#heldAt = this.#now();
+  async #renewOrKeep(): Promise<void> {
+    if (this.#renewing) {
+      this.#missedRenewals = 0;
+      if (await this.#charge.renew()) this.#heldAt = this.#now();
+    } else if (++this.#missedRenewals >= LAST_MISSED_RENEWAL) {
+      this.#renewals?.stop();
+      await this.#keep();
+    }
   }
 
   async #close(status: number): Promise<void> {

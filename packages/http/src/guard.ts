@@ -14,11 +14,12 @@ import {
 import { type Config, type Defaults, engineIn, memoryEngine, parseConfig, type Role } from './config.js';
 import { FollowUp } from './follow-up.js';
 import type { HeaderFormat } from './headers.js';
-import { sharedKeyOf } from './identity.js';
+import { addressKeyOf, sharedKeyOf } from './identity.js';
 import type { GuardOptions } from './options.js';
 import { HUNG_UP, MISMATCHED } from './problems.js';
 import type { RequestReader } from './reader.js';
 import { type Call, type Check, type RequestState, stateOf } from './request-state.js';
+import { turnedAwayOperation, unlessFails } from './turned-away.js';
 import { headersOf, PASS, problemFor, type Verdict } from './verdict.js';
 import { SetUpWatch } from './warnings/watch.js';
 
@@ -28,7 +29,9 @@ const NO_ARGUMENTS: readonly unknown[] = [];
 /** One middleware, free of any framework: a request goes in, and a verdict comes out. */
 export class Guard<Request extends object> {
   readonly config: Config<Request>;
+  readonly #reader: RequestReader<Request>;
   readonly #role: Role;
+  readonly #borrowed: WeakMap<Defaults, Defaults> = new WeakMap();
   readonly #merged: WeakMap<Defaults, Defaults> = new WeakMap();
   readonly #watch: SetUpWatch<Request>;
   readonly #sharedKey: (call: Call<Request>) => unknown;
@@ -41,6 +44,7 @@ export class Guard<Request extends object> {
     extraFields: readonly string[] = [],
   ) {
     this.config = parseConfig(role, options as GuardOptions<Request, unknown>, extraFields);
+    this.#reader = reader;
     this.#role = role;
     this.#watch = new SetUpWatch(reader, this.config, options);
     this.#sharedKey = (call) => sharedKeyOf(reader, call, this.config.defaults.key === undefined);
@@ -78,6 +82,23 @@ export class Guard<Request extends object> {
     return after(skip(request, ...rest), (skipped) => (skipped ? PASS : this.#resolve(request, rest, state, gone)));
   }
 
+  /** Counts a request that will not reach its handler. It does not wait, and does not use up its idempotency key. */
+  async checkTurnedAway(request: Request, state: RequestState = stateOf(request)): Promise<Verdict> {
+    const { limits, skip, limitsOn } = this.config;
+    if (limits.length === 0 || (await unlessFails(() => skip?.(request)))) return PASS;
+    const call = this.#callOf(request, NO_ARGUMENTS, state, undefined);
+    const keys = { shared: this.#sharedKey, address: () => addressKeyOf(this.#reader, call) };
+    const wanted = await Promise.all(limitsOn(call.engine).map((limit) => turnedAwayOperation(call, limit, keys)));
+    // Limits whose keys differ for a user may all have come down to one address.
+    const operations = wanted
+      .filter((each) => each !== undefined)
+      .filter((each, index, all) => all.findIndex((other) => sharesUsage(other, each)) === index);
+    if (operations.length === 0) return PASS;
+    this.#watch.beforeDecision(call, wanted);
+    const charge = await call.engine.decide(operations, { mode: 'consume', onStoreError: call.defaults.onStoreError });
+    return this.#conclude(call, operations, charge);
+  }
+
   /** For a fault in the set-up that an adapter finds outside a request. */
   warn(warning: Warning): void {
     (engineIn(this.config.defaults) ?? memoryEngine()).events.warnOnce(warning);
@@ -88,10 +109,41 @@ export class Guard<Request extends object> {
     if (!inherited || inherited === own) return own;
     let merged = this.#merged.get(inherited);
     if (!merged) {
-      merged = { ...inherited, ...own };
+      // A quota must count in one place, whichever routes' own middleware a request has passed.
+      merged = { ...inherited, ...own, ownEngine: inherited.ownEngine ?? own.ownEngine };
       this.#merged.set(inherited, merged);
     }
     return merged;
+  }
+
+  /** A `rateLimit` that was given no limiter takes the one before it, with the options that go with its store. */
+  #onLimiterOf(inherited: Defaults | undefined): Defaults {
+    const own = this.config.defaults;
+    if (own.engine || !inherited?.engine) return own;
+    let borrowed = this.#borrowed.get(inherited);
+    if (!borrowed) {
+      const { engine, onStoreError, waitUntil } = inherited;
+      borrowed = { engine, onStoreError, waitUntil, ...own };
+      this.#borrowed.set(inherited, borrowed);
+    }
+    return borrowed;
+  }
+
+  #callOf(
+    request: Request,
+    rest: readonly unknown[],
+    state: RequestState,
+    gone: AbortSignal | undefined,
+  ): Call<Request> {
+    const defaults = this.#role === 'quota' ? this.#over(state.defaults) : this.#onLimiterOf(state.defaults);
+    const engine = engineIn(defaults);
+    if (!engine) {
+      throw new TallygateError(
+        'INVALID_OPTION',
+        'quota has no limiter: give it one, or mount rateLimit({ limiter }) before it',
+      );
+    }
+    return { request, rest, state, defaults, engine, gone, sharedKey: undefined };
   }
 
   #resolve(
@@ -100,16 +152,8 @@ export class Guard<Request extends object> {
     state: RequestState,
     gone: AbortSignal | undefined,
   ): Eventually<Verdict> {
-    const defaults = this.#role === 'quota' ? this.#over(state.defaults) : this.config.defaults;
-    const engine = engineIn(defaults);
-    if (!engine) {
-      throw new TallygateError(
-        'INVALID_OPTION',
-        'quota has no limiter: give it one, or mount rateLimit({ limiter }) before it',
-      );
-    }
-    const call: Call<Request> = { request, rest, state, defaults, engine, gone, sharedKey: undefined };
-    const resolved = mapAll(this.config.limits, (limit) => limit.resolve(call, this.#sharedKey));
+    const call = this.#callOf(request, rest, state, gone);
+    const resolved = mapAll(this.config.limitsOn(call.engine), (limit) => limit.resolve(call, this.#sharedKey));
     return isPending(resolved) ? resolved.then((each) => this.#prepare(call, each)) : this.#prepare(call, resolved);
   }
 
@@ -178,7 +222,7 @@ export class Guard<Request extends object> {
     state.checks.push(check);
     check.headers = headersOf(formats, state.checks, decision);
     this.#watch.afterDecision(check);
-    const problem = problemFor(decision, config.passReplays);
+    const problem = problemFor(charge, config.passReplays);
     const onRefused = problem?.status === 429 ? defaults.onRefused : undefined;
     return { decision, headers: check.headers, problem, onRefused, followUp };
   }

@@ -1,5 +1,5 @@
 /** Who pays for a limit that has no `key` of its own. */
-import { invalid, isAbsent, isPending, TallygateError } from '@tallygate/core';
+import { invalid, isAbsent, isPending, type Key } from '@tallygate/core';
 import { ipKey } from './address.js';
 import type { RequestReader } from './reader.js';
 import type { Call } from './request-state.js';
@@ -13,20 +13,17 @@ export function userIdOf<Request>(reader: RequestReader<Request>, request: Reque
   return undefined;
 }
 
-function defaultKey<Request>(reader: RequestReader<Request>, { request, defaults }: Call<Request>): unknown {
-  const id = userIdOf(reader, request);
+export function addressKeyOf<Request>(reader: RequestReader<Request>, { request, defaults }: Call<Request>): Key {
+  return ipKey(reader.address(request), defaults.ipv6Prefix);
+}
+
+function defaultKey<Request>(reader: RequestReader<Request>, call: Call<Request>): unknown {
+  const id = userIdOf(reader, call.request);
   if (typeof id === 'object' && !Array.isArray(id)) {
     const fix = 'cannot be a key: give key, a function that turns it into text';
     throw invalid("the signed-in user's id", id, fix, 'INVALID_KEY');
   }
-  if (id !== undefined) return id;
-  const address = reader.address(request);
-  if (address) return ipKey(address, defaults.ipv6Prefix);
-  const { proxyAdvice } = reader.describe(request);
-  throw new TallygateError(
-    'INVALID_KEY',
-    `the request has no client address, as on a Unix socket or after a hang-up: give key, or to read the address from your proxy, ${proxyAdvice}`,
-  );
+  return id ?? addressKeyOf(reader, call);
 }
 
 /** It is worked out once for a call, however many limits ask. */

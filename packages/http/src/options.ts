@@ -44,7 +44,7 @@ export interface GuardOptions<Request, OnRefused, Rest extends unknown[] = []>
   counter?: Counter;
   /** Several limits and counters, charged all together or not at all. */
   limits?: readonly (RouteLimit<Request, Rest> | RouteCounter<Request, Rest>)[];
-  /** Without one, `rateLimit` counts in memory of its own, and `quota` uses that of the `rateLimit` before it. */
+  /** Default: that of the `rateLimit` before it. A `rateLimit` that finds none counts in memory of its own. */
   limiter?: Limiter;
   /** Default `'draft-10'`. */
   headers?: HeaderFormat | readonly HeaderFormat[] | false;
@@ -64,7 +64,7 @@ export interface GuardOptions<Request, OnRefused, Rest extends unknown[] = []>
   ipv6Prefix?: Amount;
   /** How long a request may wait for room before it is refused. A client that hangs up meanwhile is not charged. */
   maxWait?: Duration;
-  /** Keeps the request's holds and slots alive for as long as its response is open. */
+  /** Default true: holds and slots last while the response is open. False frees a slot after `hold`; an estimate stands. */
   renew?: boolean;
   /** Gets a promise that resolves once the request's refund, slots and estimates are stored, for a serverless host. */
   waitUntil?: (promise: Promise<void>, request: Request) => unknown;

@@ -1,5 +1,5 @@
 /** The RFC 9457 bodies of the responses that Tallygate sends itself. */
-import type { Decision } from '@tallygate/core';
+import type { Charge } from '@tallygate/core';
 
 export interface Problem {
   readonly type: string;
@@ -30,11 +30,25 @@ export const MISMATCHED: Problem = {
 /** Nobody is left to read it. The status is the one that proxies log for this. */
 export const HUNG_UP: Problem = { type: 'about:blank', title: 'Client Closed Request', status: 499 };
 
-export function problemOf({ reason, limits }: Decision): Problem {
-  const violated = {
-    'violated-policies': limits.filter(({ allowed, shadow }) => !allowed && !shadow).map(({ name }) => name),
-  };
-  return reason === 'store-error'
-    ? { type: `${TYPES}#temporary-reduced-capacity`, title: 'Temporarily reduced capacity', status: 503, ...violated }
-    : { type: `${TYPES}#quota-exceeded`, title: 'Quota exceeded', status: 429, ...violated };
+const NO_CAPACITY: Problem = {
+  type: `${TYPES}#temporary-reduced-capacity`,
+  title: 'Temporarily reduced capacity',
+  status: 503,
+};
+
+const QUOTA_EXCEEDED: Problem = { type: `${TYPES}#quota-exceeded`, title: 'Quota exceeded', status: 429 };
+
+/** Only counters refused, so the client has exceeded nothing. */
+const NOT_ENOUGH: Problem = {
+  type: 'about:blank',
+  title: 'Too Many Requests',
+  status: 429,
+  detail: 'There is not enough left for this request.',
+};
+
+export function problemOf({ decision: { reason, limits }, tallies }: Charge): Problem {
+  const refusing = limits.filter(({ allowed, shadow }) => !allowed && !shadow);
+  const byCounters = refusing.every((status) => tallies[limits.indexOf(status)]?.operation.policy.algorithm.isStock);
+  const problem = reason === 'store-error' ? NO_CAPACITY : byCounters ? NOT_ENOUGH : QUOTA_EXCEEDED;
+  return { ...problem, 'violated-policies': refusing.map(({ name }) => name) };
 }

@@ -2,3 +2,4 @@
 export { ipKey } from './address.js';
 export type { HandlerDecorator } from './decorator.js';
 export type { RouteCounter, RouteLimit } from './options.js';
+export type { RequestSettlement } from './settlement.js';

@@ -8,6 +8,7 @@ import {
   definitionOf,
   type Engine,
   type Eventually,
+  isAbsent,
   isPending,
   LIMIT_FIELDS,
   mapAll,
@@ -29,9 +30,14 @@ type SharedKey<Request> = (call: Call<Request>) => unknown;
 export interface MountedLimit<Request> {
   /** The operation with stand-ins for what depends on the request. */
   readonly sample: Operation;
-  /** Whether it has a `key` of its own, and a `cost`. */
+  /** Whether it has a `name` of its own, a `key` and a `cost`. */
+  readonly hasName: boolean;
   readonly hasKey: boolean;
   readonly hasCost: boolean;
+  /** Its options as they were given, and what makes an operation of their values. */
+  readonly sources: Values;
+  readonly skip: unknown;
+  readonly build: Build;
   /** The request's operation, or nothing if it is skipped. */
   resolve(call: Call<Request>, sharedKey: SharedKey<Request>): Eventually<Operation | undefined>;
 }
@@ -60,7 +66,7 @@ function limitBuilder(entry: RouteLimit<never>, defaultName: string | undefined)
   };
 }
 
-function read(source: unknown, { request, rest }: Call<unknown>): unknown {
+export function read(source: unknown, { request, rest }: Call<unknown>): unknown {
   return typeof source === 'function' ? source(request, ...rest) : source;
 }
 
@@ -97,8 +103,12 @@ export function mountLimit<Request>(
 
   return {
     sample: build(samples, engine),
+    hasName: 'counter' in entry || !isAbsent(entry.name),
     hasKey: key !== undefined,
     hasCost: entry.cost !== undefined,
+    sources,
+    skip,
+    build,
     resolve: skip
       ? (call, sharedKey) => after(read(skip, call), (skipped) => (skipped ? undefined : evaluate(call, sharedKey)))
       : evaluate,

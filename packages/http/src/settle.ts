@@ -1,6 +1,7 @@
-import { type Costs, invalid, quote, withCosts } from '@tallygate/core';
+import { type Costs, invalid, quote, type SettleResult, withCosts } from '@tallygate/core';
 import type { FollowUp } from './follow-up.js';
 import { stateOf } from './request-state.js';
+import type { RequestSettlement } from './settlement.js';
 
 /** A name may be that of a limit that skipped the request, so it is no error. It is a slip if a held limit goes without. */
 function heldOnly(costs: object, names: readonly string[], { events }: FollowUp): object {
@@ -13,11 +14,26 @@ function heldOnly(costs: object, names: readonly string[], { events }: FollowUp)
   return Object.fromEntries(Object.entries(costs).filter(([name]) => names.includes(name)));
 }
 
+/** `results` has a gap for each reservation that was left open. */
+function combine(followUps: readonly FollowUp[], results: readonly (SettleResult | undefined)[]): RequestSettlement {
+  // A shadow limit that had no room holds nothing, which says nothing of the limits that are enforced.
+  const enforced = results.filter(
+    (result, at) => result && followUps[at]?.reserved.some(({ policy }) => !policy.shadow),
+  );
+  const missed = (enforced.length > 0 ? enforced : results).some((result) => result?.status === 'closed');
+  const settlement: RequestSettlement = { status: missed ? 'closed' : 'settled' };
+  if (results.some((result) => result?.late)) settlement.late = true;
+  if (results.some((result) => result?.uncollected)) {
+    settlement.uncollected = followUps.flatMap(({ reserved }, at) => results[at]?.uncollected ?? reserved.map(() => 0));
+  }
+  return settlement;
+}
+
 /** Settles these as if they were one reservation. Every cost is checked before any is stored. */
-export async function settleAll(followUps: readonly FollowUp[], costs: Costs | undefined): Promise<void> {
+export async function settleAll(followUps: readonly FollowUp[], costs: Costs | undefined): Promise<RequestSettlement> {
   const held = followUps.flatMap(({ reserved }) => reserved);
   const [first] = followUps;
-  if (!first || held.length === 0) return;
+  if (!first || held.length === 0) return { status: 'closed' };
   const byName = typeof costs === 'object' && costs !== null && !Array.isArray(costs) && Object.keys(costs).length > 0;
   const given = byName
     ? heldOnly(
@@ -26,9 +42,9 @@ export async function settleAll(followUps: readonly FollowUp[], costs: Costs | u
         first,
       )
     : costs;
-  if (byName && Object.keys(given as object).length === 0) return;
+  if (byName && Object.keys(given as object).length === 0) return { status: 'closed' };
   const priced = [...withCosts(held, given, first.events)];
-  await Promise.all(
+  const results = await Promise.all(
     followUps.map((followUp) => {
       const own = priced.splice(0, followUp.reserved.length);
       // A reservation that is not named stays open, for a later call.
@@ -36,10 +52,11 @@ export async function settleAll(followUps: readonly FollowUp[], costs: Costs | u
       return followUp.settle(own.map(({ actual, cost }) => actual ?? cost));
     }),
   );
+  return combine(followUps, results);
 }
 
 /** Settles every reservation that a request made. */
-export function settleRequest(request: object, costs: Costs | undefined): Promise<void> {
+export function settleRequest(request: object, costs: Costs | undefined): Promise<RequestSettlement> {
   if (typeof request !== 'object' || request === null) {
     return Promise.reject(
       invalid('request', request, 'is not valid: give the request, or give an id to limiter.settle'),

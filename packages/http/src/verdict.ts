@@ -1,5 +1,5 @@
 /** Turns a decision into what the server should do about it. */
-import { type Decision, type LimitStatus, sharesUsage, type Tally } from '@tallygate/core';
+import { type Charge, type Decision, type LimitStatus, sharesUsage, type Tally } from '@tallygate/core';
 import type { FollowUp } from './follow-up.js';
 import { type AdvertisedLimit, type HeaderField, type HeaderFormat, headersFor, seconds } from './headers.js';
 import { type Problem, problemOf, REPLAYED } from './problems.js';
@@ -27,7 +27,10 @@ export const PASS: Verdict = {
   followUp: undefined,
 };
 
-/** The limits of every check so far. Where two count in the same stored value, the later figures stand. */
+/**
+ * The limits of every check so far, without the counters, whose values are no client's business.
+ * Where two count in the same stored value, the later figures stand.
+ */
 function advertisedLimits(checks: readonly Check[]): AdvertisedLimit[] {
   const limits: AdvertisedLimit[] = [];
   for (const { advertised, charge, engine } of checks) {
@@ -35,7 +38,7 @@ function advertisedLimits(checks: readonly Check[]): AdvertisedLimit[] {
     for (let index = 0; advertised && index < tallies.length; index++) {
       const status = decision.limits[index] as LimitStatus;
       const tally = tallies[index] as Tally;
-      if (status.shadow || status.limit === Infinity) continue;
+      if (status.shadow || status.limit === Infinity || tally.operation.policy.algorithm.isStock) continue;
       let place = 0;
       for (const earlier of limits) {
         if (earlier.engine === engine && sharesUsage(earlier.tally.operation, tally.operation)) break;
@@ -60,7 +63,8 @@ export function headersOf(
 }
 
 /** The response to a decision, unless the request may go on. */
-export function problemFor(decision: Decision, passReplays: boolean): Problem | undefined {
-  if (!decision.replayed) return decision.allowed ? undefined : problemOf(decision);
+export function problemFor(charge: Charge, passReplays: boolean): Problem | undefined {
+  const { decision } = charge;
+  if (!decision.replayed) return decision.allowed ? undefined : problemOf(charge);
   return passReplays || decision.limits.every(({ shadow }) => shadow) ? undefined : REPLAYED;
 }

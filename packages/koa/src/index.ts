@@ -11,7 +11,7 @@ import {
   whenClosed,
 } from '@tallygate/http';
 // From the main entry point, so that a user's declarations can name the types that only it exports.
-import type { Costs, Decision } from '@tallygate/main';
+import type { Costs, Decision, RequestSettlement } from '@tallygate/main';
 import type { Context, Middleware, Next } from 'koa';
 import { adapter } from './adapter.js';
 
@@ -97,11 +97,11 @@ export function Quota<Ctx extends Context = Context>(options: RateLimitOptions<C
 
 /**
  * Replaces the estimates of every reservation that this request made, and does nothing if it made none.
- * `costs` is one amount for all, a list in the order of the limits, or an object by name.
+ * `costs` is a list in the order of the limits, an object by name, or one amount if their estimates are equal.
  *
  * @example
  * await settle(ctx, { tokens: answer.tokens });
  */
-export function settle(ctx: Pick<Context, 'state' | 'res'>, costs?: Costs): Promise<void> {
+export function settle(ctx: Pick<Context, 'state' | 'res'>, costs?: Costs): Promise<RequestSettlement> {
   return settleRequest(ctx, costs);
 }

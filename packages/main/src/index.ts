@@ -44,5 +44,11 @@ export {
   type Warning,
   type WindowUsage,
 } from '@tallygate/core';
-export { type HandlerDecorator, ipKey, type RouteCounter, type RouteLimit } from '@tallygate/http/public';
+export {
+  type HandlerDecorator,
+  ipKey,
+  type RequestSettlement,
+  type RouteCounter,
+  type RouteLimit,
+} from '@tallygate/http/public';
 export { createLimiter } from './create-limiter.js';

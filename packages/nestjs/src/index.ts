@@ -1,23 +1,22 @@
-import { type DynamicModule, type FactoryProvider, SetMetadata, UseFilters, UseInterceptors } from '@nestjs/common';
+import {
+  type DynamicModule,
+  type FactoryProvider,
+  SetMetadata,
+  UseFilters,
+  UseGuards,
+  UseInterceptors,
+} from '@nestjs/common';
 import { APP_INTERCEPTOR, ApplicationConfig, HttpAdapterHost, ModulesContainer } from '@nestjs/core';
 import { checkFields, flag, invalid } from '@tallygate/core';
 import { Guard, type GuardOptions, settleAll, settleRequest } from '@tallygate/http';
 // From the main entry point, so that a user's declarations can name the types that only it exports.
-import type { Costs, Decision } from '@tallygate/main';
+import type { Costs, Decision, RequestSettlement } from '@tallygate/main';
 import { adapter, RefusalFilter } from './adapter.js';
 import { resolverFollowUps } from './graphql.js';
-import { appInterceptor, FirstGuard, limitUnknownPaths, quotaInterceptor } from './interceptors.js';
-import {
-  type AppLimit,
-  addPlacement,
-  classesWithQuotas,
-  PLACEMENTS,
-  type Placement,
-  placementsOf,
-  QUOTAS,
-  SKIP,
-} from './metadata.js';
-import { checkPlacements, checkResolverLimit, OPTIONS, PlacementCheck } from './placement.js';
+import { Marker } from './guards.js';
+import { appInterceptor, limitUnknownPaths, quotaInterceptor } from './interceptors.js';
+import { type AppLimit, addPlacement, PLACEMENTS, type Placement, placementsOf, QUOTAS, SKIP } from './metadata.js';
+import { checkPlacements, OPTIONS, PlacementCheck } from './placement.js';
 
 export { ipKey } from '@tallygate/http';
 
@@ -29,9 +28,9 @@ export type RateLimitOptions<Request = Platform, Response = Platform> = GuardOpt
   Request,
   (request: Request, response: Response, decision: Decision) => unknown
 > & {
-  /** Decides before every guard, so that a request that one turns away is counted too. No user is signed in by then. */
+  /** Decides before every guard, so that none runs for a request that is refused. No user is signed in by then. */
   beforeGuards?: boolean;
-  /** For the module: whether its limit also counts each top-level field of a GraphQL operation. */
+  /** For the module: whether its limit counts each top-level field of a GraphQL operation. Default: over HTTP it does. */
   graphql?: boolean;
 };
 
@@ -55,25 +54,11 @@ function parseAppLimit(options: RateLimitOptions): AppLimit {
       'does nothing without a limit, and quotas do not inherit it: put it on the quota',
     );
   }
-  if (limit.graphql) checkResolverLimit(limit);
   return limit;
 }
 
-/** Nest adds the app's own global guards after its providers are made. An app that has no use for this gets none. */
-function addFirstGuard(limit: AppLimit, config: ApplicationConfig, container: ModulesContainer | undefined): void {
-  const types = container
-    ? [...classesWithQuotas(container, 'controllers'), ...classesWithQuotas(container, 'providers')]
-    : [];
-  const limits = [limit, ...types.flatMap((type) => placementsOf(PLACEMENTS, type))];
-  if (!limits.some(({ beforeGuards }) => beforeGuards)) return;
-  const known = config.getGlobalGuards().find((guard) => guard instanceof FirstGuard);
-  const first = known ?? new FirstGuard();
-  if (!known) config.addGlobalGuard(first);
-  first.modules.push(limit);
-}
-
 /**
- * Limits every HTTP request of the app, after its guards, and supplies defaults to `@Quota`. Import it once.
+ * Limits every HTTP request of the app, and supplies defaults to `@Quota`. Import it once.
  *
  * @example
  * const imports = [TallygateModule.forRoot({ limiter, name: 'api', limit: 100, window: '1m' })];
@@ -109,7 +94,7 @@ export class TallygateModule {
       inject: [OPTIONS, HttpAdapterHost, ApplicationConfig, ModulesContainer],
       useFactory(given: RateLimitOptions, host: HttpAdapterHost, config: ApplicationConfig, modules: ModulesContainer) {
         const limit = parseAppLimit(given);
-        addFirstGuard(limit, config, modules);
+        config.addGlobalGuard(new Marker(limit));
         // Nest tries the filter that was added last first. Unlike an APP_FILTER, this comes before all of the app's.
         config.addGlobalFilter(new RefusalFilter());
         function onModuleInit(): void {
@@ -129,10 +114,9 @@ export class TallygateModule {
  *
  * @example
  * ```ts
- * @Post('login')
- * @UseGuards(PasswordGuard)
- * @Quota({ name: 'login', limit: 5, window: '15m', beforeGuards: true })
- * login() {}
+ * @Post('coupons')
+ * @Quota({ name: 'coupons', limit: 3, window: 'day' })
+ * claim() {}
  * ```
  */
 export function Quota<Request = Platform, Response = Platform>(
@@ -146,11 +130,13 @@ export function Quota<Request = Platform, Response = Platform>(
     }
     const placement: Placement = { guard, beforeGuards, target, method };
     const type = (method === undefined ? target : target.constructor) as () => void;
-    if (placementsOf(PLACEMENTS, type).length === 0) UseFilters(PlacementCheck)(type);
+    if (placementsOf(PLACEMENTS, type).length === 0) {
+      UseFilters(PlacementCheck)(type);
+      UseGuards(new Marker())(type);
+    }
     addPlacement(PLACEMENTS, type, placement);
     addPlacement(QUOTAS, descriptor?.value ?? target, placement);
-    if (!beforeGuards)
-      UseInterceptors(quotaInterceptor(placement))(target, method as string, descriptor as PropertyDescriptor);
+    UseInterceptors(quotaInterceptor(placement))(target, method as string, descriptor as PropertyDescriptor);
   };
 }
 
@@ -170,12 +156,12 @@ export function SkipRateLimit(): ClassDecorator & MethodDecorator {
 
 /**
  * Replaces the estimates of every reservation that this request, or this call of a resolver, made, and does nothing if it made none.
- * `costs` is one amount for all, a list in the order of the limits, or an object by name.
+ * `costs` is a list in the order of the limits, an object by name, or one amount if their estimates are equal.
  *
  * @example
  * await settle(request, { tokens: answer.tokens });
  */
-export function settle(request: object, costs?: Costs): Promise<void> {
+export function settle(request: object, costs?: Costs): Promise<RequestSettlement> {
   const own = resolverFollowUps.getStore();
   return own ? settleAll(own, costs) : settleRequest(request, costs);
 }

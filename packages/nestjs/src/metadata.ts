@@ -9,7 +9,7 @@ export interface NestLimit {
 }
 
 export interface AppLimit extends NestLimit {
-  /** Whether it covers resolvers. Undefined if the app did not say. */
+  /** Whether it covers resolvers. Undefined if the app did not say, for those that come by HTTP. */
   readonly graphql: boolean | undefined;
 }
 
@@ -40,6 +40,11 @@ export function metadataOf(key: string, target: unknown): unknown {
 
 export function skips(target: unknown): boolean {
   return metadataOf(SKIP, target) === true;
+}
+
+/** The key is the one that `@Sse()` sets. */
+export function isEventStream(handler: unknown): boolean {
+  return metadataOf('__sse__', handler) === true;
 }
 
 export function placementsOf(key: string, target: unknown): readonly Placement[] {

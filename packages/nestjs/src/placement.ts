@@ -3,6 +3,7 @@ import { Catch, type ExceptionFilter, Inject, type OnModuleInit } from '@nestjs/
 import { ModulesContainer } from '@nestjs/core';
 import { invalid, quote, TallygateError } from '@tallygate/core';
 import {
+  type AppLimit,
   type Class,
   classesWithQuotas,
   instancesOf,
@@ -35,8 +36,12 @@ function methodsOf(prototype: object | null): unknown[] {
   return [...own.map(([, { value }]) => value), ...methodsOf(Object.getPrototypeOf(prototype))];
 }
 
-/** Nothing tells a limit that a later guard turned a resolver's call away. */
-export function checkResolverLimit({ guard, beforeGuards }: NestLimit): void {
+function schemasOf(container: ModulesContainer): { fieldResolverEnhancers?: string[] }[] {
+  return instancesOf(container, 'GqlModuleOptions') as object[];
+}
+
+/** Only an interceptor sees a resolver's call end. */
+function checkResolverLimit({ guard, beforeGuards }: NestLimit): void {
   if (!beforeGuards || !guard.config.followsUp) return;
   throw new TallygateError(
     'INVALID_OPTION',
@@ -60,7 +65,7 @@ function faultOf(
       return 'never runs, since the method is no route or resolver: move it to one, or call limiter.consume';
   }
   const enhancer = beforeGuards ? 'guards' : 'interceptors';
-  const schemas = instancesOf(container, 'GqlModuleOptions') as { fieldResolverEnhancers?: string[] }[];
+  const schemas = schemasOf(container);
   if (!handlers.some(isFieldResolver) || schemas.some((each) => each.fieldResolverEnhancers?.includes(enhancer)))
     return undefined;
   const exemption = method === undefined ? ', or mark them with @SkipRateLimit()' : '';
@@ -68,23 +73,19 @@ function faultOf(
 }
 
 /** `module` is the limit of `TallygateModule`, in an app that imports it. */
-export function checkPlacements(container: ModulesContainer, module: NestLimit | undefined): void {
+export function checkPlacements(container: ModulesContainer, module: AppLimit | undefined): void {
+  if (module && module.graphql !== false && schemasOf(container).length > 0) checkResolverLimit(module);
   const controllers = classesWithQuotas(container, 'controllers');
   for (const type of new Set([...controllers, ...classesWithQuotas(container, 'providers')])) {
     const resolves = methodsOf(type.prototype).some(isResolver);
-    const isService = !resolves && !controllers.includes(type);
     const advice = 'would never run: move it to a controller or a resolver, or call limiter.consume';
-    if (isService && module) throw invalid('@Quota on the provider', type.name, advice);
+    if (!resolves && !controllers.includes(type)) throw invalid('@Quota on the provider', type.name, advice);
     for (const quota of placementsOf(PLACEMENTS, type)) {
       const where = `@Quota on ${quote(quota.method === undefined ? type.name : `${type.name}.${String(quota.method)}`)}`;
-      if (quota.beforeGuards && !module) {
-        throw new TallygateError(
-          'INVALID_OPTION',
-          `${where} has beforeGuards, which the module runs: import TallygateModule.forRoot({ limiter })`,
-        );
-      }
       const { guard } = module ?? quota;
-      const fault = isService ? advice : faultOf(container, type, quota);
+      const fault = faultOf(container, type, quota);
+      if (fault && quota.method !== undefined) throw new TallygateError('INVALID_OPTION', `${where} ${fault}`);
+      // That of a class still runs for its other resolvers.
       if (fault) guard.warn({ code: 'NOT_ENFORCED', message: `${where} ${fault}` });
       if (!resolves) continue;
       checkResolverLimit(quota);

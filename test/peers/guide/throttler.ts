@@ -22,7 +22,7 @@ class Routes {
 
   @Get('strict')
   @SkipRateLimit()
-  @Quota({ ...api, name: 'strict', limit: 1, window: '2s', blockFor: '2s', beforeGuards: true })
+  @Quota({ ...api, name: 'strict', limit: 1, window: '2s', blockFor: '2s' })
   strict() {}
 
   @Get('free')
@@ -46,7 +46,6 @@ export function throttlerMappings({ clock, limiterWith }, clientOf) {
       ...api,
       key: (req) => [req.method, req.route.path, ipKey(req.ip, 64)],
       skip: (req) => !req.route,
-      beforeGuards: true,
       ...after,
     });
     const ours = await startNest({ imports: [module], controllers: [Routes], providers }, NEST_PLATFORMS.Express());

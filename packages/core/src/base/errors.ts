@@ -81,7 +81,6 @@ export interface Warning {
     | 'LIMITER_PER_REQUEST'
     | 'IGNORED_OPTION'
     | 'NOT_ENFORCED'
-    | 'HOLD_LAPSED'
     | 'ONE_COST_FOR_ALL'
     | 'REPLAY_REORDERED'
     | 'RESERVATION_FORGOTTEN'

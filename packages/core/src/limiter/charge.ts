@@ -9,7 +9,7 @@ import { type Costs, checkOrder } from './costs.js';
 import type { DecisionRequest } from './events.js';
 import { isSlot, type Plan } from './plan.js';
 import { parseReservation, reservationId, timesOf } from './reservation.js';
-import { onReservation, settle } from './settlement.js';
+import { onReservation, type SettleResult, settle } from './settlement.js';
 import type { Stores } from './stores.js';
 
 const RETRY_OUTAGE_AFTER_MS: number = 1000;
@@ -133,10 +133,10 @@ export class Charge {
     return (await onReservation(this.#stores, job, this.decision.degraded)).status === 'ok';
   }
 
-  /** Like `limiter.settle`, and nothing if the decision holds nothing. Says whether the reservation was open. */
-  async settle(costs: Costs | undefined): Promise<boolean> {
+  /** Like `limiter.settle`, and `'closed'` if the decision holds nothing. */
+  async settle(costs: Costs | undefined): Promise<SettleResult> {
     const id = this.decision.reservationId;
-    return id !== undefined && (await settle(this.#stores, id, costs)).status === 'settled';
+    return id === undefined ? { status: 'closed' } : settle(this.#stores, id, costs);
   }
 
   freeSlots(): Promise<void> {

@@ -2,7 +2,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { FollowUp } from '../follow-up.js';
 
-const SWITCHING_PROTOCOLS: number = 101;
+export const SWITCHING_PROTOCOLS: number = 101;
 
 /** A response or a connection. An HTTP/2 response has no `destroyed`, but its stream has. */
 interface Closable {

@@ -6,7 +6,8 @@ import type { Verdict } from '../verdict.js';
 import { type NodeAdapter, sendProblem } from './adapter.js';
 import { closeSignal, followResponse, whenClosed } from './ending.js';
 
-function carryOut<Request, Response>(
+/** Whether the request may go on. If not, it has been answered. */
+export function carryOut<Request, Response>(
   adapter: NodeAdapter<Request, Response>,
   { decision, headers, problem, onRefused, followUp }: Verdict,
   request: Request,
@@ -44,7 +45,7 @@ function carryOut<Request, Response>(
   return false;
 }
 
-/** Whether the request may go on. If not, it has been answered. */
+/** Checks a request, and carries the verdict out. */
 export function enforce<Request extends object, Response>(
   adapter: NodeAdapter<Request, Response>,
   guard: Guard<Request>,

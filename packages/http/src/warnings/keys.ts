@@ -63,6 +63,19 @@ function suspect({ policy }: Operation, fault: string): Warning {
   return { code: 'SUSPECT_KEY', message: `the limit ${quote(policy.name)} ${fault}` };
 }
 
+const NO_ADDRESS_KEY: string = encodeKey(ipKey(undefined));
+
+export function lacksAddress(operation: Operation): boolean {
+  return keyOf(operation).includes(NO_ADDRESS_KEY);
+}
+
+export function noAddress({ proxyAdvice }: RequestDetails): Warning {
+  return {
+    code: 'SUSPECT_KEY',
+    message: `a request has no client address, as on a Unix socket, after a hang-up or when a proxy sends "unknown", and all such requests share one allowance: give key, or to read the address from your proxy, ${proxyAdvice}`,
+  };
+}
+
 /** `byDefault` says that no `key` option chose the key. */
 export function keyWarning<Request>(
   reader: RequestReader<Request>,

@@ -4,6 +4,9 @@
  */
 import { Cache, type Engine, quote, valueIdOf } from '@tallygate/core';
 import type { Check } from '../request-state.js';
+import type { MountedLimit } from '../route-limit.js';
+
+type FirstLimit = Pick<MountedLimit<never>, 'sample' | 'hasName'>;
 
 const FRESH_STARTS_TO_WARN: number = 3;
 
@@ -13,15 +16,16 @@ const freshStarts: Cache<number> = new Cache(1000);
 /** The limits that were warned of, or whose limiters turned out to be kept. */
 const closedCases: Cache<true> = new Cache(1000);
 
-/** A guard that was made during a request has decided that request. */
-export function noteFirstUse({ engine, operations: [operation], charge }: Check): void {
-  const reused = usedEngines.has(engine);
+/** A guard that was made during a request has decided that request. `first` is its first limit. */
+export function noteFirstUse({ engine, operations: [operation], charge }: Check, first: FirstLimit): void {
+  // A limit with no name starts from nothing even on a limiter that is kept.
+  const reused = first.hasName && usedEngines.has(engine);
   usedEngines.add(engine);
-  if (!operation || reused || closedCases.has(operation.policy.path)) return;
+  const { policy } = first.sample;
+  if (!operation || reused || closedCases.has(policy.path)) return;
   // A new limiter on Redis finds the usage that the last one left.
   if (charge.decision.limits[0]?.used !== operation.cost) return;
-  const { policy } = operation;
-  const client = valueIdOf(operation);
+  const client = valueIdOf({ ...operation, policy });
   const count = (freshStarts.get(client) ?? 0) + 1;
   freshStarts.keep(client, count);
   if (count < FRESH_STARTS_TO_WARN) return;
@@ -33,6 +37,6 @@ export function noteFirstUse({ engine, operations: [operation], charge }: Check)
 }
 
 /** Such a guard has decided a second request. */
-export function noteReuse({ operations: [operation] }: Check): void {
-  if (operation) closedCases.keep(operation.policy.path, true);
+export function noteReuse({ sample }: FirstLimit): void {
+  closedCases.keep(sample.policy.path, true);
 }

@@ -4,7 +4,7 @@ import { type Config, engineIn } from '../config.js';
 import type { GuardOptions } from '../options.js';
 import type { RequestReader } from '../reader.js';
 import type { Call, Check } from '../request-state.js';
-import { IGNORED_PREFIX, keyWarning } from './keys.js';
+import { IGNORED_PREFIX, keyWarning, lacksAddress, noAddress } from './keys.js';
 import { noteFirstUse, noteReuse } from './per-request.js';
 
 /** A guard looks at the keys of this many requests, and from then on at one in this many. It is prime, to miss no rhythm. */
@@ -20,6 +20,7 @@ export class SetUpWatch<Request> {
   readonly #config: Config<Request>;
   readonly #ignoresOnReplay: boolean;
   #requests: number = 0;
+  #sawNoAddress: boolean = false;
   /** True until the code that made the guard has run to its end. A guard that is used by then was made for a request. */
   #justMade: boolean = true;
   #madeInRequest: boolean = false;
@@ -47,6 +48,11 @@ export class SetUpWatch<Request> {
 
   /** `operations` has a gap for each limit that is left out. */
   beforeDecision(call: Call<Request>, operations: readonly (Operation | undefined)[]): void {
+    // Such a request may be a rare one, which sampling would miss.
+    if (!this.#sawNoAddress && operations.some((operation) => operation && lacksAddress(operation))) {
+      this.#sawNoAddress = true;
+      call.engine.events.warnOnce(noAddress(this.#reader.describe(call.request)));
+    }
     if (++this.#requests > SAMPLE && this.#requests % SAMPLE !== 0) return;
     const { limits, defaults } = this.#config;
     const { events } = call.engine;
@@ -66,9 +72,10 @@ export class SetUpWatch<Request> {
   }
 
   afterDecision(check: Check): void {
-    if (!this.#madeInRequest) return;
-    if (this.#requests === 1) noteFirstUse(check);
-    else if (this.#requests === 2) noteReuse(check);
+    const first = this.#madeInRequest && this.#config.limits[0];
+    if (!first) return;
+    if (this.#requests === 1) noteFirstUse(check, first);
+    else if (this.#requests === 2) noteReuse(first);
   }
 }
 

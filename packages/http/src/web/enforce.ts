@@ -1,15 +1,17 @@
 /** Carries a verdict out for a handler that returns a web `Response`. */
 import type { Warning } from '@tallygate/core';
 import type { FollowUp } from '../follow-up.js';
+import { followResponse, SWITCHING_PROTOCOLS } from '../node/ending.js';
 import { PROBLEM_TYPE, type Problem } from '../problems.js';
 import { type RequestState, stateOf } from '../request-state.js';
 import { statusOfThrown } from '../thrown.js';
 import { followBody } from './ending.js';
+import { type Host, socketOf, watchUpgrades } from './host.js';
 
 const UNSEEN_SOCKET: Warning = {
   code: 'NOT_ENFORCED',
   message:
-    'a slot or hold on a WebSocket route ends with the handshake, since this runtime does not show when the socket closes: call limiter.reserve when it opens, and settle when it closes',
+    'a slot or hold on a WebSocket route ends with the handshake, since this runtime does not show when the socket closes: upgrade it through Hono, or call limiter.reserve when it opens, and settle when it closes',
 };
 
 /** A handler that upgrades a connection may return nothing, or a response that only its runtime can make. */
@@ -54,18 +56,32 @@ export function withHeaders<Result>(request: object, response: Result): Result |
   return stamp(copy, state);
 }
 
+function followSocket(followUp: FollowUp, closed: Promise<unknown> | undefined): void {
+  const finish = (): void => followUp.finish(SWITCHING_PROTOCOLS);
+  if (followUp.holds && closed) {
+    followUp.startRenewing();
+    void closed.then(finish);
+    return;
+  }
+  if (followUp.holds) followUp.events.warnOnce(UNSEEN_SOCKET);
+  finish();
+}
+
 /** Runs the handler, and follows its response to the end. `gone` aborts when the client leaves. */
 export async function followHandler<Result>(
   followUp: FollowUp,
   request: Request,
+  host: Host,
   gone: AbortSignal,
   handler: () => Result | PromiseLike<Result>,
 ): Promise<Result | Response> {
-  if (gone.aborted) followUp.abandon();
-  else gone.addEventListener('abort', () => followUp.abandon(), { once: true });
+  const abandon = (): void => followUp.abandon();
+  if (gone.aborted) abandon();
+  else gone.addEventListener('abort', abandon, { once: true });
   // Some runtimes close the request when they upgrade it.
   const { method } = request;
   const asksUpgrade = request.headers.get('Upgrade')?.toLowerCase() === 'websocket';
+  if (asksUpgrade) watchUpgrades(host);
   let response: Result;
   try {
     response = await handler();
@@ -73,10 +89,14 @@ export async function followHandler<Result>(
     followUp.finish(statusOfThrown(error));
     throw error;
   }
-  if (asksUpgrade && followUp.holds && !(isOrdinary(response) && (response.body || response.status !== 200))) {
-    followUp.events.warnOnce(UNSEEN_SOCKET);
-  }
-  if (!isOrdinary(response)) followUp.finish(asksUpgrade ? 101 : 500);
+  const socket = asksUpgrade && socketOf(request, response as Response | undefined, host);
+  if (socket) {
+    // Deno aborts the signal of a request that it upgrades, though the client is still there.
+    gone.removeEventListener('abort', abandon);
+    followSocket(followUp, socket.closed);
+  } else if (!isOrdinary(response)) followUp.finish(500);
+  // The handler writes Node's response itself, and says so with @hono/node-server's RESPONSE_ALREADY_SENT.
+  else if (host.outgoing && response.headers.has('x-hono-already-sent')) followResponse(host.outgoing, followUp);
   // The body of an answer to HEAD is dropped unread.
   else if (method === 'HEAD') followUp.finish(response.status);
   else return followBody(response, followUp, gone);
