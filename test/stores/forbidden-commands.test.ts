@@ -1,14 +1,14 @@
 import { describeRedis, linesOf, standing } from '../support/stores';
 
+async function without(command, admins, work) {
+  const allow = (sign) => Promise.all(admins.map((admin) => admin.acl('SETUSER', 'default', sign + command)));
+  await allow('-');
+  await work().finally(() => allow('+'));
+}
+
 describeRedis('a journal that the ACL forbids', (setUp) => {
   const plain = { name: 'api', limit: 10, window: 'day', key: 'ann', hold: '1m' };
   const booked = { ...plain, name: 'tokens', retain: '1d', journal: true };
-
-  async function without(command, admins, work) {
-    const allow = (sign) => Promise.all(admins.map((admin) => admin.acl('SETUSER', 'default', sign + command)));
-    await allow('-');
-    await work().finally(() => allow('+'));
-  }
 
   test.each([
     ['beside it', 'ann', {}],
@@ -29,6 +29,13 @@ describeRedis('a journal that the ACL forbids', (setUp) => {
     });
   });
 
+  test('is no reason to fail a read', async () => {
+    const { limiter, admins } = setUp();
+    const wallet = limiter.counter({ name: 'wallet', retain: '1d', journal: true });
+    await wallet.add('ann', 5);
+    await without('xrevrange', admins, async () => expect(await wallet.get('ann')).toBe(5));
+  });
+
   test.each(['xadd', 'xlen', 'xrevrange'])(
     'leaves a reservation open when it cannot settle for want of %s',
     async (command) => {
@@ -42,4 +49,18 @@ describeRedis('a journal that the ACL forbids', (setUp) => {
       expect(await linesOf(limiter, booked)).toMatchObject([{ verb: 'settle', amount: 4 }]);
     },
   );
+});
+
+describeRedis('a server that will not lengthen a key', (setUp) => {
+  test.each([
+    ['pexpire', { window: 'day' }, { retain: '90d' }],
+    ['set', { window: '1m', algorithm: 'token-bucket' }, { limit: 1 }],
+  ])('still answers a peek, without %s', async (command, fields, changes) => {
+    const { limiter, admins } = setUp();
+    const limit = { name: 'api', limit: 10, key: 'ann', ...fields };
+    await limiter.consume({ ...limit, cost: 4 });
+    await without(command, admins, async () =>
+      expect((await standing(limiter, { ...limit, ...changes })).used).toBe(4),
+    );
+  });
 });
