@@ -4,7 +4,7 @@ import { createClock, storedUsage, useRedis } from '../support/stores';
 
 jest.setTimeout(600_000);
 
-const release = useRelease();
+const release = useRelease('50a6927');
 const redis = useRedis();
 
 test('the release counts on a sliding window that has noted the time of its last charge', async () => {
