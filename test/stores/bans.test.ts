@@ -1,6 +1,7 @@
 import { ipKey } from 'tallygate';
+import { eventually } from '../support/faults';
 import { processesOf } from '../support/local';
-import { describeRedis, describeStores, standing, times } from '../support/stores';
+import { admitted, describeRedis, describeStores, inTurn, standing, times } from '../support/stores';
 
 const api = { name: 'api', limit: 2, window: '1m', key: 'ann' };
 const BAN = { limit: 0 };
@@ -91,5 +92,19 @@ describeRedis('a new process that has many overrides to read', (make) => {
     await Promise.all([ipKey(V4), ipKey(V6, 47)].map((key) => support.override({ key }, BAN)));
     const keys = [['/a', ipKey(V4)], ['/a', ipKey(V6)], 'ann'];
     expect(await reasonsOf(app, keys)).toEqual(['blocked', 'blocked', undefined]);
+  });
+});
+
+describeRedis('a new process under overload', (make) => {
+  test('admits no banned key', async () => {
+    const { limiter: support } = make({ prefix: 'flooded' });
+    await support.override({ key: ipKey(V4) }, BAN);
+    const { limiter: app } = make({ prefix: 'flooded', timeout: 30 });
+    app.on('warning', () => undefined);
+    const flood = () => times(3000, (route) => app.consume({ ...api, key: [route, ipKey(V4)] }));
+    expect(admitted((await inTurn(3, flood)).flat())).toBe(0);
+    await eventually(async () =>
+      expect(await reasonsOf(app, [['/', ipKey(V4)], 'ann'])).toEqual(['blocked', undefined]),
+    );
   });
 });
