@@ -25,8 +25,8 @@ export interface Runtime {
   every(periodMs: number, task: () => void): Timer;
   /** From 0 up to 1, to spread load. */
   random(): number;
-  /** For names that no one else may choose or guess. */
-  randomBytes(count: number): Buffer;
+  /** For names that no one else may choose or guess. It is a Buffer, whose type users may not have. */
+  randomBytes(count: number): { toString(encoding: 'hex' | 'base64url'): string };
 }
 
 export const NODE_RUNTIME: Runtime = {
