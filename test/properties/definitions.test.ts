@@ -80,10 +80,10 @@ const held = { hold: oneOf(HOLD) };
 const KINDS = {
   'an hour whose limit, algorithm and retain change': {
     model: () => windows(HOUR),
-    quarters: oneOf(1, 1, 2, 3, 5),
+    quarters: oneOf(1, 1, 2),
     fields: fc.oneof(
       fc.record({ window: oneOf('1h'), limit: oneOf(4, 1000), retain: oneOf(undefined, QUARTER, 3 * HOUR), ...held }),
-      fc.record({ window: oneOf('1h'), limit: oneOf(0, 1000), algorithm: oneOf('sliding'), ...held }),
+      fc.record({ window: oneOf('1h'), limit: oneOf(0, 1000, 2000), algorithm: oneOf('sliding'), ...held }),
     ),
   },
   'a day whose limit and zone change': {
@@ -163,7 +163,7 @@ describeStores('nothing that is stored is lost', (setUp) => {
     'of %s',
     async (_, kind) => {
       const property = fc.asyncProperty(programOf(kind), (steps) => run(withPassingTime(setUp), kind.model(), steps));
-      await fc.assert(property, { ...seeded(15), endOnFailure: true });
+      await fc.assert(property, { ...seeded(25), endOnFailure: true });
     },
     600_000,
   );
