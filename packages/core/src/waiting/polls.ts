@@ -1,5 +1,5 @@
 import type { Runtime, Timer } from '../base/runtime.js';
-import { MINUTE, SECOND } from '../input/duration.js';
+import { SECOND } from '../input/duration.js';
 import { Alarms } from './alarms.js';
 import type { Gate } from './gate.js';
 import { Heap } from './heap.js';
@@ -13,6 +13,8 @@ const QUESTIONS_PER_MS: number = 1.5;
 /** The budget is spent in small portions, so that no other call waits long behind one. */
 const PORTION_MS: number = 10;
 const MOST_SAVED: number = 100;
+/** Puts a rank before that of any gate that is not urgent. */
+const URGENT: number = 2 ** 48;
 
 export interface PollsOwner {
   /** Whether others are holding back for this gate's waiters. */
@@ -27,16 +29,23 @@ function questionsOf({ first }: Gate): number {
 
 /**
  * Wakes the gates that are shut, within one budget for all. A question that finds room is given back, so the budget
- * bounds the waste and not the work. When it is short, a gate whose time has come goes first, then the one served last.
+ * bounds the waste and not the work. When it is short, half goes round all that are due, so that none starves. The other
+ * half goes to those whose time has come or that have a turn, and then to those that were served last, so that a busy gate
+ * is not lost among thousands that are stuck.
  */
 export class Polls {
   readonly #runtime: Runtime;
   readonly #owner: PollsOwner;
   readonly #alarms: Alarms<Gate>;
-  readonly #due: Heap<Gate> = new Heap();
-  #dueCount: number = 0;
+  /** Those that are due, in both orders. */
+  readonly #likeliest: Heap<Gate> = new Heap();
+  readonly #round: Set<Gate> = new Set();
+  /** It is kept, since a new one would have to step over all that were deleted. */
+  #inRound: Iterator<Gate> = this.#round.values();
   #budget: number = MOST_SAVED;
   #budgetAt: number;
+  /** How much more the likeliest have spent than the round. */
+  #lead: number = 0;
   #timer: Timer | undefined;
 
   constructor(runtime: Runtime, owner: PollsOwner) {
@@ -59,8 +68,9 @@ export class Polls {
     this.#alarms.clear(gate.alarm);
     gate.alarm = undefined;
     gate.opensAt = 0;
-    if (this.#due.delete(gate)) this.#dueCount--;
-    if (this.#dueCount > 0) return;
+    this.#likeliest.delete(gate);
+    if (!this.#round.delete(gate) || this.#round.size > 0) return;
+    this.#inRound = this.#round.values();
     this.#timer?.close();
     this.#timer = undefined;
   }
@@ -69,19 +79,19 @@ export class Polls {
   giveBack(gate: Gate): void {
     if (gate.paid === 0) return;
     this.#budget += gate.paid;
+    this.#lead = Math.max(this.#lead - gate.paid, -MOST_SAVED);
     gate.paid = 0;
     this.#spend();
   }
 
   #ring(gate: Gate): void {
-    const now = Math.floor(this.#runtime.now());
-    if (!this.#due.delete(gate)) this.#dueCount++;
+    const now = this.#runtime.now();
     if (gate.opensAt > now) gate.alarm = this.#alarms.set(gate.opensAt, gate);
     const isUrgent = (gate.opensAt > 0 && gate.opensAt <= now) || this.#owner.hasTurn(gate);
-    // However long it has gone unserved, it loses no more than two rounds of all that are due.
-    const longestMs = (2 * this.#dueCount * questionsOf(gate)) / QUESTIONS_PER_MS;
-    gate.rank = now + (isUrgent ? -MINUTE : Math.round(Math.min(now - (gate.first?.servedAt ?? now), longestMs)));
-    this.#due.add(gate);
+    this.#likeliest.delete(gate);
+    gate.rank = isUrgent ? now - URGENT : -(gate.first?.servedAt ?? now);
+    this.#likeliest.add(gate);
+    this.#round.add(gate);
     if (!this.#timer) this.#spend();
   }
 
@@ -89,13 +99,16 @@ export class Polls {
     const now = this.#runtime.now();
     this.#budget = Math.min(MOST_SAVED, this.#budget + (now - this.#budgetAt) * QUESTIONS_PER_MS);
     this.#budgetAt = now;
-    for (let gate = this.#due.first; gate && this.#budget > 0; gate = this.#due.first) {
+    while (this.#budget > 0 && this.#likeliest.first) {
+      const isRound = this.#lead > 0;
+      const gate: Gate = isRound ? this.#inRound.next().value : this.#likeliest.first;
       this.cancel(gate);
       gate.paid = questionsOf(gate);
       this.#budget -= gate.paid;
+      this.#lead += isRound ? -gate.paid : gate.paid;
       this.#owner.wake(gate);
     }
-    if (this.#dueCount === 0) return;
+    if (this.#round.size === 0) return;
     this.#timer ??= this.#runtime.after(PORTION_MS, () => {
       this.#timer = undefined;
       this.#spend();

@@ -9,7 +9,7 @@ import { Gate } from './gate.js';
 import { Heap } from './heap.js';
 import { Polls } from './polls.js';
 import { type Amounts, Queue, queueIdOf, type TurnAway } from './queue.js';
-import { PATIENCE_MS, Turns } from './turns.js';
+import { Turns } from './turns.js';
 import type { Answer, Waiter } from './waiter.js';
 
 /** Enough to keep Redis busy, and too few to overload it. One queue may have half. */
@@ -169,10 +169,9 @@ export class Scheduler {
 
   async #ask(queue: Queue): Promise<void> {
     const { lead, gate } = queue;
-    const isStarved = this.#now() - queue.servedAt >= PATIENCE_MS;
     queue.forecast = undefined;
     this.#asking++;
-    const consulted = this.#turns.consult(lead.enforced, isStarved ? gate?.id : undefined);
+    const consulted = this.#turns.consult(lead.enforced, gate?.id, this.#now() - queue.servedAt);
     const yieldedTo = consulted && (await consulted);
     const { mark } = this.#changes;
     const round = yieldedTo ? [] : queue.takeRound(Math.max(1, Math.min(MOST_IN_ROUND, MOST_ASKING - this.#asking)));

@@ -16,12 +16,12 @@ import type { Backend } from '../local/backend.js';
 import { LONGEST_SLEEP_MS } from './polls.js';
 
 /** How long a queue goes unserved before it takes the turn. Longer than a poll, so that the others get to take it next. */
-export const PATIENCE_MS: number = 200;
+const PATIENCE_MS: number = 200;
 const CHECK_EVERY_MS: number = 80;
 /** It outlasts its holder's longest sleep, and is all that the others lose if the holder dies. */
 const HOLD_MS: number = LONGEST_SLEEP_MS + 500;
 /** A turn is worth having only if it is polled often, which the budget allows for so many. Past that, they rotate. */
-const MOST_WANTED: number = 32;
+const MOST_WANTED: number = 16;
 const ROTATE_AFTER_MS: number = 5000;
 const POLICY: Policy = new Policy({ name: 'tallygate.turn', algorithm: CONCURRENCY, holdMs: HOLD_MS });
 
@@ -102,14 +102,20 @@ export class Turns {
 
   /**
    * Resolves to the operation, if any, whose turn another process has. The turns are checked beside the decision and
-   * not before it, so there is a promise to wait for only when one was taken the last time.
+   * not before it, so there is a promise to wait for only when one was taken the last time. The queue that asks comes
+   * from the gate `gateId`, and was last served `idleMs` ago.
    */
-  consult(operations: readonly Operation[], starvedOf: string | undefined): Promise<Operation | undefined> | undefined {
+  consult(
+    operations: readonly Operation[],
+    gateId: string | undefined,
+    idleMs: number,
+  ): Promise<Operation | undefined> | undefined {
     if (!this.#backend.isRemote) return undefined;
+    const starvedOf = idleMs >= PATIENCE_MS ? gateId : undefined;
     const turns = operations.map((operation) => {
       const id = valueIdOf(operation);
       const turn = this.#known.get(id) ?? this.#known.keep(id, new Turn(id, operation.tag, this.#backend));
-      return { operation, turn, checking: turn.check(id === starvedOf && this.#wants(id)) };
+      return { operation, turn, checking: turn.check(id === starvedOf && this.#wants(id, idleMs)) };
     });
     const taken = turns.filter(({ turn }) => turn.isTakenElsewhere);
     // One that has a turn goes ahead, or two processes could each wait for the other's.
@@ -127,11 +133,16 @@ export class Turns {
     if (this.#wanted.delete(id)) this.#known.get(id)?.release();
   }
 
-  #wants(id: string): boolean {
+  /** A gate that was served lately may take the place of the one that has had its own longest. */
+  #wants(id: string, idleMs: number): boolean {
     const now = this.#backend.runtime.now();
-    const since = this.#wanted.get(id) ?? now;
-    if (this.#wanted.size < MOST_WANTED) this.#wanted.set(id, since);
-    else if (now - since > ROTATE_AFTER_MS) this.release(id);
-    return this.#wanted.has(id);
+    const [oldest] = this.#wanted;
+    if (this.#wanted.has(id)) return true;
+    if (oldest && this.#wanted.size >= MOST_WANTED) {
+      if (now - oldest[1] < (idleMs < LONGEST_SLEEP_MS ? LONGEST_SLEEP_MS : ROTATE_AFTER_MS)) return false;
+      this.release(oldest[0]);
+    }
+    this.#wanted.set(id, now);
+    return true;
   }
 }
