@@ -55,9 +55,14 @@ local function noteCleared(id)
   end
 end
 
--- `change` is [id] to clear, or [id, limit as JSON, milliseconds or 0, note as JSON].
+-- `change` is [id] to clear, or [id, limit as JSON, milliseconds or 0, note as JSON]. The id of a pause starts with
+-- "~", and one that ends later stays as it is.
 local function apply(change, now)
   local id = change[1]
+  local pausedUntil = change[2] and string.sub(id, 1, 1) == '~' and redis.call('ZMSCORE', ENDS, id)[1]
+  if pausedUntil and pausedUntil + 0 >= now + change[3] then
+    return lineOf(id)
+  end
   local before = remove(id)
   if not change[2] then
     if before then

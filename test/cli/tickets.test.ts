@@ -241,6 +241,23 @@ test('top --refused says how to get refusals published', async () => {
   expect([code, stdout]).toEqual([1, expect.stringContaining('give the limiter insights: true')]);
 });
 
+test('a pause is shown, outlasts a change of the override, and is lifted by unblock', async () => {
+  const { app, json, text } = setUp();
+  await app((limiter) => limiter.pause(api, '1h'));
+  expect((await text('overrides', 'ann')).stdout).toMatch(/ann +api +paused/);
+  expect(await json('override', 'ann', '5', '--name', 'api')).toMatchObject({
+    replaced: [],
+    winning: [{ paused: true }],
+  });
+  expect(await json('override', 'ann', '--clear', '--name', 'api')).toMatchObject({
+    cleared: [{ limit: 5 }],
+    kept: [{ paused: true }],
+  });
+  expect((await app((limiter) => limiter.peek(api))).reason).toBe('blocked');
+  await json('unblock', 'ann');
+  expect((await app((limiter) => limiter.peek(api))).allowed).toBe(true);
+});
+
 test('--version needs no server', async () => {
   expect(await tallygate(['--version'])).toEqual({ code: 0, stdout: `${version}\n`, stderr: '' });
 });

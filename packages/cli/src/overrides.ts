@@ -44,17 +44,18 @@ export function covers(record: OverrideRecord, name: string | undefined): boolea
 
 export async function clearOverrides(database: Database, records: readonly OverrideRecord[]): Promise<void> {
   const store = overrideStoreOf(database);
-  await Promise.all(records.map(({ key, name }) => store.write({ key, name }, undefined)));
+  await Promise.all(records.map(({ key, name, isPause }) => store.write({ key, name, isPause }, undefined)));
 }
 
 /** For `--json`, which has no Infinity. */
-export function overrideData({ key, name, limit, until, note }: OverrideRecord): object {
+export function overrideData({ key, name, limit, until, note, isPause }: OverrideRecord): object {
   return {
     key: decodeKey(key),
     name: name ?? null,
     limit: limit === Infinity ? 'Infinity' : limit,
     until: until === Infinity ? null : new Date(until).toISOString(),
     note: note ?? null,
+    ...(isPause && { paused: true }),
   };
 }
 
@@ -64,7 +65,8 @@ const COLUMNS: readonly Column<OverrideRecord>[] = [
   {
     title: 'LIMIT',
     right: true,
-    text: ({ limit }) => (limit === 0 ? 'banned' : limit === Infinity ? 'unlimited' : amount(limit)),
+    text: ({ limit, isPause }) =>
+      isPause ? 'paused' : limit === 0 ? 'banned' : limit === Infinity ? 'unlimited' : amount(limit),
   },
   {
     title: 'UNTIL',

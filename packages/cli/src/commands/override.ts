@@ -49,7 +49,7 @@ export async function override(
   const store = overrideStoreOf(database);
   const stored = await Promise.all(ids.map((key) => store.write({ key, name, to }, undefined)));
   const set = stored.flatMap(({ records }) => records);
-  const replaced = before.filter((each) => ids.includes(each.key) && each.name === name);
+  const replaced = before.filter((each) => ids.includes(each.key) && each.name === name && !each.isPause);
   const winning = before.filter((each) => !replaced.includes(each) && outranks(each, name, to.limit));
   return {
     exitCode: EXIT.ok,
@@ -70,8 +70,8 @@ export async function override(
 
 export async function clearOverride(database: Database, subject: Subject, name: string | undefined): Promise<Report> {
   const { own, wider } = await findOverrides(database, subject);
-  const cleared = own.filter((each) => each.name === name);
-  const kept = [...own.filter((each) => each.name !== name), ...wider];
+  const cleared = own.filter((each) => each.name === name && !each.isPause);
+  const kept = [...own.filter((each) => !cleared.includes(each)), ...wider];
   await clearOverrides(database, cleared);
   const none = `${label(subject.text)} has no override ${name === undefined ? 'without a name' : `named ${label(name)}`}.`;
   return {

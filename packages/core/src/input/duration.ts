@@ -39,6 +39,15 @@ function readText(field: string, value: string): number {
   return rest === '' ? Number(total.toFixed(4)) : Number.NaN;
 }
 
+/** Whether it is a duration of 0, which few options take. */
+export function isNoTime(value: unknown): boolean {
+  return (
+    value === 0 ||
+    value === 0n ||
+    (typeof value === 'string' && /^\s*[+-]?0+\s*(ms|s|m|h)?\s*$/i.test(value.slice(0, 101)))
+  );
+}
+
 export function parseDuration(field: string, value: unknown, longest: number = LONGEST): number {
   const ms = typeof value === 'string' && value.length <= 100 ? readText(field, value) : value;
   if (typeof ms === 'number' && Number.isInteger(ms) && ms >= 1 && ms <= longest) return ms;

@@ -4,6 +4,8 @@
 export interface Scope {
   readonly key: string;
   readonly name: string | undefined;
+  /** A pause is a ban with a place of its own, beside any override. A change only ever lengthens it. */
+  readonly isPause?: boolean;
 }
 
 export interface OverrideRecord extends Scope {

@@ -6,6 +6,7 @@ import { checkFields } from '../input/values.js';
 import { type Operation, parseCost } from '../jobs/operation.js';
 import { Policy } from '../jobs/policy.js';
 import { WITNESSED_FOR_MS, witnessOf } from '../local/witness.js';
+import { payerOf } from '../overrides/payer.js';
 import type { Engine } from './engine.js';
 import { mismatch, recordFor } from './idempotency.js';
 import { newTicket } from './reservation.js';
@@ -56,5 +57,8 @@ export async function unblock(engine: Engine, operation: Operation): Promise<voi
     throw invalid('unblock on', policy.name, 'is not valid: a counter has no lock-out, so give a limit');
   // The block is named after the limit, and is found whether or not this call repeats `blockFor`.
   const blocking = policy.blockFor ? policy : new Policy({ ...policy, blockFor: [1] });
-  await engine.stores.run({ verb: 'unblock', operations: [{ ...operation, policy: blocking }] });
+  await Promise.all([
+    engine.stores.run({ verb: 'unblock', operations: [{ ...operation, policy: blocking }] }),
+    engine.stores.overrides.pauses.lift(payerOf(operation)),
+  ]);
 }

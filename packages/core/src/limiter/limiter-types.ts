@@ -1,5 +1,6 @@
 import type { CounterOptions } from '../definitions/counter.js';
 import type { Limit } from '../definitions/limit.js';
+import type { Duration } from '../input/duration.js';
 import type { Key } from '../input/key.js';
 import type { Amount } from '../input/values.js';
 import type { AllowedDecision, Decision, RefusedDecision } from '../jobs/decision.js';
@@ -107,11 +108,22 @@ export interface Limiter {
    */
   reset(limit: Limit | CounterLimit): Promise<void>;
   /**
-   * Lifts a key's lock-out and forgets its strikes. Usage and grants stay, and so does a ban, which is an override.
+   * Refuses the key of each limit as `'blocked'`: at once here, and within two seconds in every other process. It only
+   * ever lengthens a pause, and resolves to the milliseconds of pause now in force. Headers give a day at most, and none
+   * unless they ask for one.
+   * @example
+   * await limiter.pause(plan, await fetch('https://api.example.com')); // or headers, '30s' or a Date
+   */
+  pause(
+    limits: Limit | readonly Limit[],
+    length: { readonly headers: object } | { get(name: string): unknown } | Record<string, unknown> | Duration | Date,
+  ): Promise<number>;
+  /**
+   * Lifts a key's pause and lock-out, and forgets its strikes. Usage and grants stay, and so does a ban, which is an override.
    * @example
    * await limiter.unblock({ name: 'login', key: 'ann', limit: 5, window: '15m', blockFor: '1h' });
    */
-  unblock(limit: Limit): Promise<void>;
+  unblock(limits: Limit | readonly Limit[]): Promise<void>;
   /**
    * Gives a key a limit of its own, bans it (0) or allows it everything (`Infinity`): at once here, and within two
    * seconds in every other process. Without `name` it covers every limit of the key, but no counter.

@@ -15,6 +15,7 @@ import type { ChargeOptions, CounterLimit } from './counter-types.js';
 import { ENGINE, type Engine } from './engine.js';
 import { journal, usage } from './history.js';
 import type { Limiter, Limits } from './limiter-types.js';
+import { pause } from './pause.js';
 import type { Request } from './plan.js';
 import { runnerOn } from './run.js';
 import { amend, cancel, settle } from './settlement.js';
@@ -106,7 +107,10 @@ export function limiterOn(engine: Engine): Limiter {
     usage: async (limit, range) => usage(stores, parse(limit), range),
     journal: (limit, range) => journal(stores, () => parse(limit), range),
     reset: async (limit) => reset(engine, parse(limit)),
-    unblock: async (limit) => unblock(engine, parse(limit)),
+    pause: async (limits, length) => tracked(pause(stores, parseAll(limits), length)),
+    async unblock(limits) {
+      await tracked(Promise.all(parseAll(limits).map((operation) => unblock(engine, operation))));
+    },
     async override(target, options) {
       const change = { ...parseTarget(target), to: parseOverride(options) };
       if (change.name !== undefined && counterNames.has(change.name)) {

@@ -26,13 +26,15 @@ const STALE_AFTER_MS: number = 1900;
 const FIRST_PATIENCE: number = 0.75;
 const PATIENCE: number = 0.5;
 
-const idOf = ({ key, name }: Scope): string => (name === undefined ? key : `${key}:${name}`);
+const idOf = ({ key, name, isPause }: Scope): string =>
+  name === undefined ? key : `${key}${isPause ? '~' : ':'}${name}`;
 
 function scopesOf({ key, id, name }: Payer): Scope[] {
-  return [id, ...addressIdsIn(key, EVERY_PREFIX)].flatMap((each) => [
+  const overrides = [id, ...addressIdsIn(key, EVERY_PREFIX)].flatMap((each) => [
     { key: each, name: undefined },
     { key: each, name },
   ]);
+  return [...overrides, { key: id, name, isPause: true }];
 }
 
 function unreadError(cause: unknown): TallygateError {

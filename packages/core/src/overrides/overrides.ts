@@ -1,6 +1,7 @@
 import { closedError, messageOf, quote, type Warning } from '../base/errors.js';
 import type { Eventually } from '../base/eventually.js';
 import type { Runtime } from '../base/runtime.js';
+import type { Key } from '../input/key.js';
 import type { Job, Store } from '../jobs/job.js';
 import { keyOf, type Operation } from '../jobs/operation.js';
 import type { Outcome } from '../jobs/outcome.js';
@@ -9,6 +10,7 @@ import type { OverrideChange, OverrideRecord, OverrideStore, Scope } from '../jo
 import { Follower, type FollowerOwner } from './follower.js';
 import type { Go } from './holding.js';
 import { MAX_OVERRIDES, tooManyOverrides } from './override.js';
+import { Pauses } from './pauses.js';
 import { isOverridable, type Payer, payerOf } from './payer.js';
 import { applyRuled, bannedUntilOf, needsRuling, overridden } from './rules.js';
 import { OverrideTable, readOverrides } from './table.js';
@@ -26,6 +28,7 @@ export interface OverridesOwner {
 
 /** A limiter's overrides. Without a shared store, its table is all that there is. */
 export class Overrides {
+  readonly pauses: Pauses;
   readonly #table: OverrideTable = new OverrideTable();
   readonly #owner: OverridesOwner;
   readonly #shared: OverrideStore | undefined;
@@ -49,6 +52,13 @@ export class Overrides {
       ping: owner.ping,
     };
     this.#follower = shared && new Follower(shared, follower, owner.runtime, owner.timeoutMs);
+    this.pauses = new Pauses(owner.runtime, {
+      stored: this.#table,
+      shared,
+      now: () => this.#now(),
+      change: (change) => this.change(change),
+      changed: owner.changed,
+    });
   }
 
   /** Whether a decision must go through `whenCurrent`, since the overrides have not been read lately. */
@@ -83,14 +93,14 @@ export class Overrides {
 
   /** The same list, unless one of its keys has an override. */
   on(operations: readonly Operation[]): readonly Operation[] {
-    if (this.#table.size === 0) return operations;
-    for (const each of operations) if (this.#covering(each)) return this.#override(operations);
+    if (this.#table.size === 0 && this.pauses.unstored.size === 0) return operations;
+    for (const each of operations) if (this.#covering(each.key, keyOf(each))) return this.#override(operations);
     return operations;
   }
 
   /** How long a ban of the payer still lasts, or 0. It is for a caller that applies the limit by itself. */
   bannedForMs({ key, id, name }: Payer): number {
-    const records = this.#table.covering(key, id);
+    const records = this.#covering(key, id);
     if (!records) return 0;
     const now = this.#now();
     return (bannedUntilOf(records, name, now) ?? now) - now;
@@ -119,7 +129,7 @@ export class Overrides {
 
   async change(change: OverrideChange): Promise<void> {
     if (this.#isClosed) throw closedError();
-    const { key, name, to } = change;
+    const { to, ...scope } = change;
     if (this.#shared) {
       const stored = await this.#shared.write(change, this.#owner.now());
       this.#follower?.wrote(change, stored);
@@ -127,13 +137,15 @@ export class Overrides {
       const isFull = (): boolean => this.#table.size >= MAX_OVERRIDES && !this.#table.get(change);
       if (isFull()) this.#table.sweep(this.#now());
       if (isFull()) throw tooManyOverrides();
-      this.#take([{ key, name, limit: to.limit, until: this.#now() + to.forMs, note: to.note }], []);
+      const until = Math.max(this.#now() + to.forMs, (scope.isPause && this.#table.get(scope)?.until) || 0);
+      this.#take([{ ...scope, limit: to.limit, until, note: to.note }], []);
     } else this.#take([], [change]);
   }
 
   async list(): Promise<OverrideRecord[]> {
     if (this.#isClosed) throw closedError();
-    return (this.#shared ? await readOverrides(this.#shared) : this.#table).inForce(this.#now());
+    const table = this.#shared ? await readOverrides(this.#shared) : this.#table;
+    return table.inForce(this.#now()).filter(({ isPause }) => !isPause);
   }
 
   close(): void {
@@ -154,14 +166,18 @@ export class Overrides {
     this.#owner.changed(changed.map(({ key }) => key));
   }
 
-  #covering(operation: Operation): readonly OverrideRecord[] | undefined {
-    return this.#table.covering(operation.key, keyOf(operation));
+  #covering(key: Key, id: string): readonly OverrideRecord[] | undefined {
+    const records = this.#table.covering(key, id);
+    const own = this.pauses.unstored.size > 0 ? this.pauses.unstored.covering(key, id) : undefined;
+    return own ? own.concat(records ?? []) : records;
   }
 
   #override(operations: readonly Operation[]): Operation[] {
     const now = this.#now();
     this.#hasOverridden = true;
-    return operations.map((each) => overridden(each, this.#covering(each) ?? [], now, this.#warnOfCap));
+    return operations.map((each) =>
+      overridden(each, this.#covering(each.key, keyOf(each)) ?? [], now, this.#warnOfCap),
+    );
   }
 
   readonly #warnOfCap = ({ name, algorithm }: Policy): void =>

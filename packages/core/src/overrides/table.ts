@@ -24,14 +24,15 @@ export class OverrideTable {
     let records = this.#of(id);
     if (this.#prefixes.length === 0) return records;
     for (const address of addressIdsIn(key, this.#prefixes)) {
-      const bans = address === id ? undefined : this.#of(address)?.filter(({ limit }) => limit === 0);
+      const bans =
+        address === id ? undefined : this.#of(address)?.filter(({ limit, isPause }) => limit === 0 && !isPause);
       if (bans?.length) records = records?.concat(bans) ?? bans;
     }
     return records;
   }
 
   get(scope: Scope): OverrideRecord | undefined {
-    return this.#byKey.get(scope.key)?.find(({ name }) => name === scope.name);
+    return this.#byKey.get(scope.key)?.find(({ name, isPause }) => name === scope.name && !isPause === !scope.isPause);
   }
 
   /** Stores `record`, or clears the scope. Says whether decisions may differ for it. */

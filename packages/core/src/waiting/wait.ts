@@ -1,5 +1,5 @@
 import { invalid } from '../base/errors.js';
-import { DAY, type Duration, parseDuration } from '../input/duration.js';
+import { DAY, type Duration, isNoTime, parseDuration } from '../input/duration.js';
 import { type Amount, isAbsent, MAX, toNumber, wholeNumber } from '../input/values.js';
 
 declare global {
@@ -37,8 +37,8 @@ export interface WaitEvent {
 const LONGEST_WAIT_MS: number = 24 * DAY;
 
 export function parseMaxWait(value: unknown): number {
-  const number = typeof value === 'string' && /^\s*0+\s*(ms|s|m|h)\s*$/i.test(value) ? 0 : toNumber(value);
-  return number === 0 || number === Infinity ? number : parseDuration('maxWait', value, LONGEST_WAIT_MS);
+  if (isNoTime(value)) return 0;
+  return toNumber(value) === Infinity ? Infinity : parseDuration('maxWait', value, LONGEST_WAIT_MS);
 }
 
 export function parseWait({ maxWait, signal, priority }: WaitOptions, defaultMs: number): Wait {

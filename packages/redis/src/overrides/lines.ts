@@ -4,12 +4,16 @@ import { decodeKey, escapeText, type OverrideChange, type OverrideRecord, type S
 /** `until` is 0 for never. */
 export type Line = [version: number, id: string, limit: number | 'Infinity', until: number, note: string];
 
+/** No encoded key starts with it, so a release that knows no pauses applies one to no one. */
+const PAUSE: string = '~pause/';
+
 /** An encoded key has no colon. */
-export function idOf({ key, name }: Scope): string {
-  return name === undefined ? key : `${key}:${escapeText(name)}`;
+export function idOf({ key, name, isPause }: Scope): string {
+  return name === undefined ? key : `${isPause ? PAUSE : ''}${key}:${escapeText(name)}`;
 }
 
 export function scopeOf(id: string): Scope {
+  if (id.startsWith(PAUSE)) return { ...scopeOf(id.slice(PAUSE.length)), isPause: true };
   const colon = id.indexOf(':');
   if (colon < 0) return { key: id, name: undefined };
   const name = id.slice(colon + 1);
@@ -17,8 +21,8 @@ export function scopeOf(id: string): Scope {
 }
 
 export function recordOf([, id, limit, until, note]: Line): OverrideRecord {
-  const { key, name } = scopeOf(id);
-  return { key, name, limit: Number(limit), until: until || Infinity, note: note || undefined };
+  const { key, name, isPause } = scopeOf(id);
+  return { key, name, isPause, limit: Number(limit), until: until || Infinity, note: note || undefined };
 }
 
 /** The script only joins the JSON texts, since its own encoder would round a large limit. */
