@@ -9,6 +9,7 @@ import { cluster } from './sections/cluster.js';
 import { counter } from './sections/counter.js';
 import { designs } from './sections/designs.js';
 import { http } from './sections/http.js';
+import { jobs } from './sections/jobs.js';
 import { latency } from './sections/latency.js';
 import { local } from './sections/local.js';
 import { memory } from './sections/memory.js';
@@ -32,6 +33,7 @@ const PUBLISHED: Readonly<Record<string, Run>> = {
   shards,
   local,
   waiting,
+  jobs,
   overrides,
   memory,
   scale,
@@ -39,7 +41,7 @@ const PUBLISHED: Readonly<Record<string, Run>> = {
   designs,
   counter,
 };
-const WITH_ROWS: readonly Run[] = [single, cluster, http, calls];
+const WITH_ROWS: readonly Run[] = [single, cluster, http, jobs, calls];
 const WITH_LOADS: readonly Run[] = [single, cluster, peers];
 const PACKAGES: readonly string[] = [
   'express-rate-limit',
