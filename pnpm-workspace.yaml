@@ -9,6 +9,7 @@ allowBuilds:
   "@apollo/protobufjs": false
   "@parcel/watcher": false
   "@swc/core": false
+  msgpackr-extract: false
   unrs-resolver: false
 
 overrides:

@@ -6,7 +6,7 @@ const start = useApps();
 const sections = read('docs/recipes.md').split(/^## /m).slice(1);
 const sectionOf = (name) => sections.find((each) => each.includes(`examples/${name}.ts`));
 
-test.each(['saas-api', 'flash-sale', 'login-guard', 'vendor'])(
+test.each(['saas-api', 'flash-sale', 'login-guard', 'vendor', 'bullmq'])(
   'the %s recipe quotes its example word for word',
   (name) => {
     const quotes = blocksOf(sectionOf(name), 'ts');

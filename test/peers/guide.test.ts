@@ -1,5 +1,6 @@
 // docs/migrating.md, run against the real peers. One file loads the frameworks once for all of them.
 import { useClients } from '../http/support/client';
+import { bottleneckMappings } from './guide/bottleneck';
 import { expressMappings } from './guide/express';
 import { fastifyMappings } from './guide/fastify';
 import { flexibleMappings } from './guide/flexible';
@@ -15,3 +16,4 @@ describe('from @nestjs/throttler', () => throttlerMappings(rig, clientOf));
 describe('from @fastify/rate-limit', () => fastifyMappings(rig));
 describe('from koa-ratelimit', () => koaMappings(rig, clientOf));
 describe('from rate-limiter-flexible', () => flexibleMappings(rig));
+describe('from Bottleneck', () => bottleneckMappings(rig));
