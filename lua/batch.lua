@@ -1,6 +1,7 @@
 -- Applies a batch of independent jobs in order: each all or nothing, the batch at most once and never late.
 --
--- KEYS     the receipt, then the keys of each job in turn
+-- KEYS     the receipt, then the keys of each job in turn. A receipt that one call after another uses starts with the
+--          serial of the last.
 -- ARGV[1]  the call, its jobs and their operations, as lua/wire.json defines them
 -- Reply    JSON: [time, receipted, result..., notes]. The time is 0 if TIME is forbidden, and stands alone if the call
 --          is too early or too late. `receipted` is 1 if a second copy would get this reply.
@@ -24,9 +25,16 @@ if clock[1] then
   time = clock[1] * 1000 + (micros - micros % 1000) / 1000
 end
 
-call.receiptTtl = header.receiptTtl
+call.time, call.hasSlots, call.receiptTtl = time, header.hasSlots, header.receiptTtl
+if header.serial then
+  local saved = redis.call('GET', KEYS[1])
+  if saved and saved >= header.serial then
+    return string.sub(saved, #header.serial + 1)
+  end
+  call.serial, call.receiptIs = header.serial, saved and 'XX' or 'NX'
+end
 if header.receiptTtl and time ~= 0 and (time < header.notBefore or time >= header.deadline) then
-  return redis.call('GET', KEYS[1]) or string.format('[%d]', time)
+  return not header.serial and redis.call('GET', KEYS[1]) or string.format('[%d]', time)
 end
 
 local reply, size = { string.format('[%d', time), '0', '', '', '', '' }, 2
@@ -65,15 +73,15 @@ while list[at] do
   end
 end
 
-local receipted = header.receiptTtl and (call.wrote or header.needsReceipt)
+local receipted = header.receiptTtl and (call.wrote or header.needsReceipt or header.serial and call.claimed)
 reply[2], reply[size + 1] = receipted and '1' or '0', notes and notes[1] and cjson.encode(notes) .. ']' or '[]]'
 local text = table.concat(reply, ',', 1, size + 1)
 if receipted then
   receipt.claim()
-  return call.halt or redis.call('SET', KEYS[1], text, 'KEEPTTL') and text
+  return call.halt or redis.call('SET', KEYS[1], call.serial .. text, 'KEEPTTL') and text
 elseif call.claimed then
   redis.call('UNLINK', KEYS[1])
-elseif header.receiptTtl then
+elseif header.receiptTtl and not header.serial then
   -- An earlier copy may have taken the very room that this one found missing.
   return redis.call('GET', KEYS[1]) or text
 end

@@ -9,6 +9,9 @@ local account = {}
 
 -- Reads every operation of a job, from its keys in the order that the client declared them, before anything is charged.
 function account.open(job, onlyReads)
+  if call.opened then
+    return call.opened
+  end
   local ops, key, now, opened = job.ops, job.key, call.now, {}
   for index = 1, job.size do
     local op = ops[index]
@@ -47,6 +50,9 @@ function account.open(job, onlyReads)
     end
     if cell.held or cell.previous and cell.previous.held then
       require('lib.lapses').sweep(cell, onlyReads)
+    end
+    if not (cell.held or onlyReads) and (op.hold or job.phase) then
+      require('lib.lapses').clear(cell)
     end
     if cell.held and op.cost < 0 then
       cell.incoming = require('lib.incoming').total(cell)

@@ -16,10 +16,10 @@ end
 local function mayYetFit(cell)
   local lacking = cell.op.cost - cell.op.rule.room(cell, cell.op, call.now)
   for _, each in ipairs({ cell, cell.previous }) do
-    local from = string.format('(%d', call.now)
-    local soonest = each.held and redis.call('ZRANGEBYSCORE', each.holdsKey, from, '+inf', 'LIMIT', '0', '128') or {}
-    for _, member in ipairs(soonest) do
-      lacking = lacking - (string.match(member, '^~.*:(%d+)$') or 0)
+    local from = string.format('%d', require('lib.holds').BAND)
+    local intents = each.held and redis.call('ZRANGEBYSCORE', each.holdsKey, from, '+inf', 'LIMIT', '0', '128') or {}
+    for _, member in ipairs(intents) do
+      lacking = lacking - require('lib.holds').amountOf(member)
     end
   end
   return lacking <= 0

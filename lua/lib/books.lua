@@ -114,13 +114,16 @@ end
 -- Called for a cell that had no room. A cost above the whole limit says nothing of how much is left.
 function books.refused(cell)
   local op = cell.op
-  if op.cost <= op.rule.capacity(cell, op) then
+  if op.cost <= op.rule.capacity(cell, op) and not call.isTrial then
     fire(cell, math.max(op.rule.expiry(cell, op, call.now) + (op.retain or 0), cell.heldUntil or 0), isWhole)
   end
 end
 
 -- Called as the cell is saved. `endsAt` is when its value stops mattering, if ever.
 function books.record(cell, endsAt, as)
+  if call.isTrial then
+    return
+  end
   local settled = books.settled(cell)
   if cell.op.journal and settled ~= cell.journalled then
     books.append(cell, settled - cell.journalled, settled, endsAt, as)

@@ -97,9 +97,15 @@ function cells.save(cell, as)
 end
 
 -- Charges `cost`, or gives it back when negative, and returns how much it moved. A follow-up gives `chargedAt`.
+-- What an intent has `prepaid` is in the value already.
 function cells.move(cell, cost, chargedAt)
   local op = cell.op
   local rule = op.rule
+  if (cell.prepaid or 0) > 0 and cost > 0 then
+    local paid = math.min(cost, cell.prepaid)
+    cell.prepaid = cell.prepaid - paid
+    return paid + (cost > paid and cells.move(cell, cost - paid, chargedAt) or 0)
+  end
   local moved = rule.move(cell, op, rule.book and rule.book(cell, op, cost, chargedAt, call.now) or cost)
   if rule.charged and cost > 0 and not chargedAt then
     rule.charged(cell, op, call.now)

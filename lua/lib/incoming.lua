@@ -1,4 +1,4 @@
--- Additions that a decision across slots has made room for, and not yet confirmed. Each is a hold of nothing, named
+-- Additions that an intent keeps room for. Each is a hold of nothing, named
 -- "<ticket>+<amount>:0". Their total is the score of one more member, far past any time, so one command reads it.
 local write = require('lib.write')
 

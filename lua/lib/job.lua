@@ -31,6 +31,16 @@ local function textOf(from, size)
   return to < size and text .. ',' .. textOf(to + 1, size) or text
 end
 
+local function run()
+  if job.guards then
+    require('lib.intents').giveWay(job)
+  end
+  if job.phase then
+    return require('lib.phases')[job.phase](job, verb)
+  end
+  return verb(job)
+end
+
 return function(list, at, key, stale, notes)
   if stale then
     return require('status').STALE
@@ -38,7 +48,7 @@ return function(list, at, key, stale, notes)
     load(list, at)
   end
   job.key = key
-  local finished, result, cells, note = pcall(verb, job)
+  local finished, result, cells, note = pcall(run)
   if not finished and type(result) == 'table' and result[1] then
     result, note = result[1], result[2]
   elseif not finished then

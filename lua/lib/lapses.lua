@@ -1,19 +1,27 @@
 -- What time does to holds: it gives back those that have lapsed, and says when the next ones will.
 local call = require('lib.call')
 local cells = require('lib.cell')
+local holds = require('lib.holds')
 local write = require('lib.write')
 
 local MAX_LISTED, PAGE = 32, 4
-local format, match = string.format, string.match
+local format = string.format
 
 local lapses = {}
 
-local function amountOf(member)
-  return (match(member, ':(%d+)$') or 0) + 0
-end
-
-local function chargeTimeOf(member)
-  return (match(member, '@(%d+):') or 0) + 0
+-- The first holds up to the score `last`, their scores, and whether there may be more.
+local function firstUpTo(cell, last)
+  -- However much another key has taken, each gets a few, so that a backlog holds up no one else.
+  local most = call.budget > PAGE and call.budget or PAGE
+  local page = redis.call('ZRANGEBYSCORE', cell.holdsKey, '0', last, 'WITHSCORES', 'LIMIT', '0', format('%d', most))
+  local members, times = {}, {}
+  for index = 1, #page, 2 do
+    if not (cell.hasIntents and require('lib.intents').pins(cell, page[index])) then
+      members[#members + 1], times[#times + 1] = page[index], page[index + 1] + 0
+    end
+  end
+  call.budget = call.budget - #members
+  return members, times, #page == 2 * most
 end
 
 -- A server that evicts keys with a TTL takes a counter's holds and leaves its value. No one can tell any more which of
@@ -21,7 +29,7 @@ end
 local function noticeLoss(cell)
   if cell.held > 0 and redis.call('EXISTS', cell.holdsKey) == 0 then
     cell.held = 0
-    require('lib.holds').add(cell, 'lost', 0, cell.heldUntil)
+    holds.add(cell, 'lost', 0, cell.heldUntil)
     return true
   end
 end
@@ -30,35 +38,35 @@ end
 local function giveBack(cell, writes)
   local op, now = cell.op, call.now
   local books = op.rule.book
-  if cell.heldUntil + (books and op.length or 0) <= now then
+  if call.hasSlots then
+    require('lib.intents').review(cell)
+  end
+  if cell.heldUntil + (books and op.length or 0) <= now and not cell.hasIntents then
     op.rule.move(cell, op, books and 0 or -cell.held)
     cell.held, cell.heldUntil = nil, nil
     return true, false
   elseif not cell.holdsKey then
     error({ require('status').HOLDS })
   end
-  -- However much another key has taken, each gets a few, so that a backlog holds up no one else.
-  local most = call.budget > PAGE and call.budget or PAGE
-  local lapsed = redis.call('ZRANGEBYSCORE', cell.holdsKey, '-inf', format('%d', now), 'LIMIT', '0', format('%d', most))
+  local lapsed, times, more = firstUpTo(cell, format('%d', now))
   if not lapsed[1] then
     return writes and op.rule.signed and noticeLoss(cell), false
   end
-  local total, added, more = 0, 0, #lapsed == most
-  for index = 1, #lapsed do
-    local amount = amountOf(lapsed[index])
-    total, added = total + amount, added + (amount == 0 and match(lapsed[index], '%+(%d+):') or 0)
+  local total, added = 0, 0
+  for _, member in ipairs(lapsed) do
+    local amount = holds.amountOf(member)
+    total, added = total + amount, added + holds.additionOf(member)
     if books then
-      cells.move(cell, -amount, chargeTimeOf(lapsed[index]))
+      cells.move(cell, -amount, holds.chargeTimeOf(member))
     end
   end
   op.rule.move(cell, op, books and 0 or -total)
-  call.budget = call.budget - #lapsed
   if writes or more then
-    write('ZREMRANGEBYRANK', cell.holdsKey, '0', format('%d', #lapsed - 1))
+    require('lib.traces').leave(cell, lapsed, times)
     if added > 0 then
       require('lib.incoming').change(cell, -added)
     end
-    require('lib.holds').reduce(cell, total)
+    holds.reduce(cell, total)
   else
     cell.held = math.max(0, cell.held - total)
   end
@@ -84,7 +92,21 @@ function lapses.sweep(cell, onlyReads)
   sweep(cell.previous, not onlyReads, false)
 end
 
+-- Makes way for the first hold of a cell that counts none. Any that are in its set have been given back already.
+function lapses.clear(cell)
+  local members, times, more = firstUpTo(cell, '+inf')
+  if members[1] and cell.op.rule.isSlot then
+    write('UNLINK', cell.holdsKey)
+  elseif members[1] then
+    require('lib.traces').leave(cell, members, times)
+    if more then
+      error({ require('status').AGAIN })
+    end
+  end
+end
+
 -- Appends { time, amount, previous } for the next holds to lapse until they cover `wanted`, then all others as one.
+-- An intent counts as lapsing when it is due.
 local function append(list, cell, wanted, previous)
   local rest, from, books = cell.held or 0, format('(%d', call.now), cell.op.rule.book
   for offset = 0, MAX_LISTED - 1, PAGE do
@@ -94,10 +116,10 @@ local function append(list, cell, wanted, previous)
     local page = redis.call('ZRANGEBYSCORE', cell.holdsKey, from, '+inf', 'WITHSCORES', 'LIMIT', offset, PAGE)
     call.budget = call.budget - 1
     for index = 1, #page, 2 do
-      local amount = amountOf(page[index])
+      local amount, at = holds.amountOf(page[index]), page[index + 1] % holds.BAND
       rest = rest - amount
-      if not books or chargeTimeOf(page[index]) >= (cell.startedAt or math.huge) then
-        wanted, list[#list + 1] = wanted - amount, { page[index + 1], format('%d', amount), previous }
+      if not books or holds.chargeTimeOf(page[index]) >= (cell.startedAt or math.huge) then
+        wanted, list[#list + 1] = wanted - amount, { format('%d', at), format('%d', amount), previous }
       end
     end
   end

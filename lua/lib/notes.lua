@@ -1,14 +1,14 @@
--- What is remembered of one entry of a reservation, or of a step across slots, where its hold cannot say it: a size
--- other than the one in its id, its label, and how it ended. Twin of memory/src/notes.ts.
+-- What is remembered of one entry of a reservation where its hold cannot say it: a size other than the one in its id,
+-- its label, and how it ended. Twin of memory/src/notes.ts.
 --
--- JSON of `cost`, `lapsesAt`, and perhaps `kept`, `label`, `by` (settle, cancel or lapse), a leader's `memo`,
--- a follower's `uncollected` and `proposal`, and the id of the amendment that it was last `amendedBy` across slots.
+-- JSON of `cost`, `lapsesAt`, and perhaps `kept`, `label` and `by` (settle, cancel or lapse). Format 1 also has `memo`,
+-- `proposal` and `amendedBy`, which are only read.
 local call = require('lib.call')
 local integer = require('lib.integer')
 local write = require('lib.write')
 
--- A step is repeated for up to two minutes. A follower must remember it for longer than its leader may ask for it.
-local MARGIN, FOLLOWER_MARGIN = 120000, 150000
+-- A reservation that is settled at the last moment is still remembered when that is repeated.
+local MARGIN = 120000
 
 local notes = {}
 
@@ -19,17 +19,6 @@ local function isProposal(it)
     and integer.fitsJson(it.wasToLapseAt)
     and integer.fromJson(it.cost)
     and integer.fromJson(it.growth)
-end
-
-local function withAmounts(proposal, convert)
-  return proposal
-    and {
-      id = proposal.id,
-      cost = convert(proposal.cost),
-      growth = convert(proposal.growth),
-      lapsesAt = proposal.lapsesAt,
-      wasToLapseAt = proposal.wasToLapseAt,
-    }
 end
 
 function notes.read(key)
@@ -48,25 +37,22 @@ function notes.read(key)
   if not valid then
     require('lib.corrupt')(key, text)
   end
-  note.cost, note.proposal = integer.fromJson(note.cost), withAmounts(note.proposal, integer.fromJson)
+  note.cost = integer.fromJson(note.cost)
   return note.expiresAt > call.now and note or nil
 end
 
+-- A note lasts as long as a trace if it says that this has ended, or what size it has.
 function notes.write(key, op, note)
-  local job = call.job
-  local lastsUntil = math.max(call.now, note.lapsesAt + (op.within or 0))
-  local expiresAt = lastsUntil + (job.role == 'follower' and FOLLOWER_MARGIN or MARGIN)
+  local outlastsHold = note.isTraced or not note.by and note.cost ~= op.cost
+  local lateFor = op.within or outlastsHold and require('lib.holds').LATE or 0
+  local expiresAt = math.max(call.now, note.lapsesAt + lateFor) + MARGIN
   local text = cjson.encode({
     cost = integer.format(note.cost),
     lapsesAt = note.lapsesAt,
     expiresAt = expiresAt,
     kept = note.kept or nil,
-    label = not note.by and job.label or nil,
+    label = not note.by and call.job.label or nil,
     by = note.by,
-    memo = note.by and job.role == 'leader' and job.memo or nil,
-    uncollected = note.uncollected,
-    amendedBy = note.amendedBy,
-    proposal = withAmounts(note.proposal, integer.format),
   })
   write('SET', key, text, 'PX', integer.format(expiresAt - call.now + call.grace))
 end

@@ -23,6 +23,7 @@ local function parse(text)
       expiresAt = it.expiresAt,
       times = type(it.times) == 'string' and it.times or nil,
       steps = type(it.steps) == 'string' and it.steps or nil,
+      parts = type(it.parts) == 'string' and it.parts or nil,
       answered = type(it.answered) == 'string' and it.answered or nil,
       disowned = it.disowned == true or nil,
     }
@@ -49,11 +50,15 @@ local function store(job, record, expiresAt)
   write('SET', keyOf(job), cjson.encode(record), 'PX', integer.format(record.expiresAt - call.now + call.grace))
 end
 
--- `facts` are the first operation's `value` and `applied`, and across slots its `times` and `steps`.
+-- `facts` are the first operation's `value` and `applied`. In the job's lists of times, "*" stands for the present.
 function records.remember(job, facts)
-  facts.ticket, facts.fingerprint, facts.memo = job.ticket, job.fingerprint, facts.memo or job.memo or ''
-  facts.chargedAt = facts.chargedAt or call.now
-  store(job, facts)
+  local now = integer.format(call.now)
+  facts.ticket, facts.fingerprint, facts.memo, facts.chargedAt = job.ticket, job.fingerprint, job.memo or '', call.now
+  facts.times, facts.parts = job.times and (job.times:gsub('%*', now)), job.parts and (job.parts:gsub('%*', now))
+  -- A record that has no time to last is only looked for here, and is stored in another slot.
+  if job.recordTtl > 0 then
+    store(job, facts)
+  end
 end
 
 function records.rewrite(job, record)
@@ -71,30 +76,37 @@ function records.replay(job, record, opened)
   return require('status').REPLAYED, opened, record
 end
 
--- A reservation is remembered only while it is open, until it is settled or kept.
-function records.extend(job, record)
-  if record and record.ticket == job.ticket and record.expiresAt < call.now + job.recordTtl then
-    store(job, record)
+function records.isUnheard(record)
+  return record and record.disowned and (record.answered or '') == ''
+end
+
+-- A reservation is remembered only while it is open, until it is paid. Then its record has its whole time from that on.
+local function isPaid(job, record)
+  return record.expiresAt - record.chargedAt >= job.recordTtl
+end
+
+function records.isPaidByAnother(job, record)
+  return record.ticket ~= job.ticket and isPaid(job, record)
+end
+
+-- One that is paid late has lost its record with its hold, or to a retry that can now no longer be paid.
+function records.pay(job, record, isLate)
+  if record and record.ticket == job.ticket then
+    store(job, record, math.max(record.expiresAt, call.now + job.recordTtl))
+  elseif record or isLate then
+    records.remember(job, { value = '0', applied = '0' })
   end
 end
 
 function records.renew(job, record)
-  if record and record.ticket == job.ticket then
-    store(job, record)
+  if record.ticket == job.ticket and not isPaid(job, record) then
+    store(job, record, call.now + math.min(job.recordTtl, job.extends))
   end
 end
 
 function records.forget(job, record)
   if record and record.ticket == job.ticket then
     write('UNLINK', keyOf(job))
-  end
-end
-
-function records.endBy(job, record, at)
-  if at <= call.now then
-    records.forget(job, record)
-  elseif record.ticket == job.ticket and record.expiresAt > at then
-    store(job, record, at)
   end
 end
 

@@ -10,14 +10,12 @@ local function take(job, cell, copies)
     cost = -math.max(0, math.min(-cost, op.rule.room(cell, op)))
   end
   if op.hold then
-    cell.opened = op.rule.signed and cell.missing
     require('lib.holds').add(cell, job.ticket, cost, call.now + op.hold)
   end
   if op.note then
     require('lib.notes').write(cell.noteKey, op, { cost = cost, lapsesAt = call.now + op.hold })
   end
-  -- A provisional addition has its room, and is made when it is confirmed.
-  local moved = apply(cell, op.hold and cost < 0 and 0 or cost)
+  local moved = apply(cell, cost)
   if moved ~= op.cost * copies then
     cell.applied = moved
   end

@@ -3,6 +3,9 @@
 local call = require('lib.call')
 
 return function(...)
+  if call.isTrial then
+    return nil
+  end
   if not call.wrote and call.receiptTtl then
     require('lib.receipt').claim()
     if call.halt then

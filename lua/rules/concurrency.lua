@@ -1,7 +1,7 @@
 -- A count with no window. Every charge is a hold, so only holds keep it stored.
 local usage = require('lib.usage')
 
-local concurrency = { capacity = usage.allowance, room = usage.room, move = usage.move }
+local concurrency = { capacity = usage.allowance, room = usage.room, move = usage.move, isSlot = true }
 
 function concurrency.expiry(_, _, now)
   return now

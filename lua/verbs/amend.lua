@@ -1,9 +1,8 @@
--- Gives each hold a new size, a new end or both, if all that grow have room. For its phases, see lib/proposal.lua.
+-- Gives each hold a new size, a new end or both, if all that grow have room.
 local call = require('lib.call')
 local cells = require('lib.cell')
 local holds = require('lib.holds')
 local reservation = require('lib.reservation')
-local status = require('status')
 
 -- An entry whose key was reset holds nothing, so a new size is all growth.
 local function growthOf(op, entry)
@@ -20,81 +19,57 @@ local function hasRoom(cell, growth)
   return not (hasMovedOn or op.mustExist and cell.missing) and growth <= rule.room(cell, op, call.now)
 end
 
--- A step that only asks may meet an open proposal. Its size is in doubt then, so a later phase judges it.
 local function allFit(opened, entries)
   for index, cell in ipairs(opened) do
     local growth = growthOf(cell.op, entries[index])
-    if growth > 0 and not (entries[index].proposal or hasRoom(cell, growth)) then
+    if growth > 0 and not hasRoom(cell, growth) then
       return false
     end
   end
   return true
 end
 
-local function resize(job, cell, entry, cost, lapsesAt, growth)
-  entry.cost, entry.lapsesAt, entry.amendedBy = cost, lapsesAt, job.amendment or entry.amendedBy
-  cell.amendedBy = entry.amendedBy
+-- Across slots, one entry may lapse a moment before the others.
+local function isOpen(entries, standing)
+  for _, entry in ipairs(entries) do
+    if entry.isKnown and reservation.hasLapsed(entry) then
+      return false
+    end
+  end
+  return standing == reservation.OPEN
+end
+
+local function resize(job, cell, entry)
+  local op = cell.op
+  local growth = growthOf(op, entry)
+  entry.cost, entry.lapsesAt = op.actual or entry.cost, job.extends and call.now + job.extends or entry.lapsesAt
   if entry.hold then
-    holds.replace(cell, entry.hold, job.ticket, entry.kept and 0 or cost, lapsesAt)
-  elseif growth > 0 and lapsesAt > call.now then
+    holds.replace(cell, entry.hold, job.ticket, entry.kept and 0 or entry.cost, entry.lapsesAt)
+  elseif growth > 0 and entry.lapsesAt > call.now then
     entry.kept = false
-    holds.add(cell, job.ticket, cost, lapsesAt)
+    holds.add(cell, job.ticket, entry.cost, entry.lapsesAt)
   else
     growth = 0
   end
-  cells.apply(cell, growth, cell.op.chargedAt)
-  entry.noted = entry.noted or cost ~= cell.op.cost or job.label or not entry.hold
+  cells.apply(cell, growth, op.chargedAt)
+  entry.noted = entry.noted or entry.cost ~= op.cost or job.label or not entry.hold
   reservation.note(cell, entry)
 end
 
-local function anyKept(entries)
-  for _, entry in ipairs(entries) do
-    if entry.kept then
-      return true
-    end
-  end
-  return false
-end
-
--- The record was made to last for either end, as the holds were.
-local function conclude(job, entries)
-  if not entries[1].proposal then
-    return status.DONE
-  end
-  local opened, record = reservation.open(job, entries)
-  if record and not (entries[1].proposal or anyKept(entries)) then
-    require('lib.record').endBy(job, record, entries[1].lapsesAt)
-  end
-  return 1, opened
-end
-
 return function(job)
-  local entries, state = reservation.look(job)
-  if job.phase == 'conclude' then
-    return conclude(job, entries)
-  elseif state ~= 'open' and job.role ~= 'follower' then
-    return reservation.closed(job, entries)
+  local entries, standing = reservation.look(job)
+  if not isOpen(entries, standing) then
+    return require('status').CLOSED
   end
-  local opened, record = reservation.open(job, entries)
-  local follows = job.role == 'follower'
-  if follows and entries[1] and entries[1].proposal then
-    return status.BUSY
-  elseif follows and entries[1] and reservation.hasLapsed(entries[1]) then
-    return status.CLOSED
+  local opened, record = reservation.open(job, entries, standing)
+  if job.phase ~= 'apply' and not allFit(opened, entries) then
+    return 0, opened
   end
-  local fits, kept = allFit(opened, entries), anyKept(entries)
-  if job.phase == 'ask' or not fits then
-    return fits and 1 or 0, opened
-  end
-  local change = job.phase == 'propose' and require('lib.proposal').make or resize
   for index, cell in ipairs(opened) do
-    local op, entry = cell.op, entries[index]
-    local lapsesAt = job.extends and call.now + op.hold or entry.lapsesAt
-    change(job, cell, entry, op.actual or entry.cost, lapsesAt, growthOf(op, entry))
+    resize(job, cell, entries[index])
   end
-  -- A follower does not know how the reservation stands, so it must not shorten the record.
-  if record and job.extends and not kept then
-    require('lib.record')[follows and 'extend' or 'renew'](job, record)
+  if record and job.extends then
+    require('lib.record').renew(job, record)
   end
   return 1, opened
 end

@@ -1,39 +1,34 @@
 -- Makes each estimate stand. The reservation stays open, but has nothing to give back when it lapses.
--- While it can be settled late, limits take their estimates afresh. Stock may have been sold since, so it cannot.
+-- After the lapse it takes the estimates afresh, if every counter can give them.
 local cells = require('lib.cell')
 local holds = require('lib.holds')
 local reservation = require('lib.reservation')
 
-local function hasStock(job)
-  for _, op in ipairs(job.ops) do
-    if op.rule.signed then
-      return true
-    end
-  end
-  return false
+local function estimateOf(op, entry)
+  return op.actual or entry.cost
 end
 
 return function(job)
-  local entries, state = reservation.look(job)
-  if not (state == 'open' or state == 'late' and not hasStock(job) or job.role == 'follower') then
-    return reservation.closed(job, entries)
+  local entries, standing = reservation.look(job)
+  if not standing then
+    return require('status').CLOSED
   end
-  local opened, record = reservation.open(job, entries)
+  local opened, record = reservation.open(job, entries, standing)
+  reservation.checkPayable(job, opened, entries, record, estimateOf)
   for index, cell in ipairs(opened) do
     local op, entry = cell.op, entries[index]
     if entry.hold then
       holds.replace(cell, entry.hold, job.ticket, 0, entry.lapsesAt)
-      cells.apply(cell, (op.actual or entry.cost) - entry.cost, op.chargedAt)
+      cells.apply(cell, estimateOf(op, entry) - entry.cost, op.chargedAt)
     elseif reservation.hasLapsed(entry) and not entry.kept then
-      cells.apply(cell, entry.cost, op.chargedAt)
+      cells.apply(cell, estimateOf(op, entry), op.chargedAt)
+      entry.noted, entry.isTraced = true, true
     end
     entry.kept = true
     reservation.note(cell, entry)
   end
-  if record then
-    require('lib.record').extend(job, record)
-  elseif job.recordTtl and job.facts then
-    require('lib.record').remember(job, job.facts)
+  if job.recordTtl then
+    require('lib.record').pay(job, record, standing == reservation.LATE)
   end
   return 1, opened
 end

@@ -7,15 +7,24 @@ local function set(cell, job)
   return true
 end
 
+-- Across slots, something may have been added to a key between its intent and this.
+local function create(cell)
+  cell.value = math.min(cell.value + cell.op.cost, MAX)
+  return true
+end
+
 local function areMissing(opened)
   for _, cell in ipairs(opened) do
     if not cell.missing then
       return false
     end
   end
-  return #opened > 0
+  return true
 end
 
 return function(job)
-  return adjust(job, set, job.verb == 'create' and areMissing)
+  if job.verb == 'set' then
+    return adjust(job, set)
+  end
+  return adjust(job, create, job.phase ~= 'apply' and areMissing)
 end

@@ -1,12 +1,11 @@
 import { useCluster } from '../support/cluster-rig';
-import { LONG } from '../support/faults';
 import { admitted, inTurn, times } from '../support/stores';
 import { limiterWith, ManualTimers } from '../support/timers';
 
 const rig = useCluster();
 const degraded = (decisions) => decisions.filter((decision) => decision.degraded).length;
 
-/** With `blockFor`, a decision is held on each slot, and 256 are under way at once. Without, it is charged in turn. */
+/** With `blockFor`, a decision is committed across slots, and 256 are under way at once. Without, it is charged in turn. */
 const HELD = { blockFor: '1h' };
 const PLAIN = {};
 
@@ -22,7 +21,8 @@ async function logins(kind, { client = 'ioredis 6', onStoreError = 'allow' } = {
     limit,
     key: stem ? rig.cluster.keyOn(shard, stem) : tags[shard],
     ...kind,
-    ...LONG,
+    window: '1h',
+    align: 'first-hit',
   });
   const login = (limit, { user = '', account = '', cost = 1 } = {}) =>
     limiter.consume([{ ...limitOf(0, user, limit), cost }, limitOf(1, account, 1e6)]);
@@ -89,7 +89,7 @@ describe('a flood across slots', () => {
       const { timers, warnings, login, stall } = await logins(kind, { client });
       const flood = times(count, () => login(0));
       await stall();
-      const decisions = await timers.during(flood);
+      const decisions = await timers.during(flood, 1);
       expect(degraded(decisions)).toBeGreaterThan(count / 2);
       expect([admitted(decisions), warnings]).toEqual([0, ['STORE_OVERLOADED']]);
     });

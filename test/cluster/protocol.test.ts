@@ -1,7 +1,7 @@
 import { useCluster } from '../support/cluster-rig';
 import { eventually, LONG } from '../support/faults';
-import { diesAt, pausingAt } from '../support/steps';
-import { admitted, createClock, times } from '../support/stores';
+import { diesAt, inPhase, intercepting, nthJob, pausingAt } from '../support/steps';
+import { admitted, createClock, inTurn, times } from '../support/stores';
 
 const rig = useCluster();
 const keyOn = (shard, stem = undefined) => rig.cluster.keyOn(shard, stem);
@@ -24,7 +24,15 @@ async function shop(options = {}, counters = {}) {
   return { limiter, wallets, stock, ann, sku, other, buy, figures };
 }
 
-const dieAt = async (isFatal, work) => expect(await diesAt(isFatal, work)).toBe(true);
+/** The verdicts that would stay for good. */
+async function leftovers() {
+  const lasting = async ({ admin }) => {
+    const keys = await admin.keys('*~verdict*');
+    const ttls = await Promise.all(keys.map((key) => admin.pttl(key)));
+    return keys.filter((_, index) => ttls[index] === -1);
+  };
+  return (await rig.onEach(lasting)).flat();
+}
 
 test('3,000 purchases at once debit exactly the wallets that got an item', async () => {
   const { sku, buy } = await shop({ timeout: 400 });
@@ -87,7 +95,7 @@ test('a process that stalls between two steps for longer than the timeout pays o
   const { wallets, stock, ann, sku, buy, figures } = await shop({ timeout: 400 });
   await Promise.all([wallets.set(ann, 100), stock.set(sku, 5)]);
   const stalled = await pausingAt(
-    ({ verb }) => verb === 'commit',
+    inPhase('decide'),
     async () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 500),
     () => buy(30, { idempotencyKey: 'order' }),
   );
@@ -96,115 +104,217 @@ test('a process that stalls between two steps for longer than the timeout pays o
   await eventually(async () => expect(await figures()).toEqual([70, 4]));
 });
 
-test('a transfer warns once if it spans slots with no idempotency key, and not otherwise', async () => {
-  const { limiter, wallets, stock, ann, sku, other, buy } = await shop();
-  const together = limiter.counter({ name: 'points', partition: 'club' });
-  await Promise.all([wallets.set(ann, 9), stock.set(sku, 9), together.set(sku, 9)]);
-  expect(await stock.transfer(sku, other, 1, { idempotencyKey: 'gift' })).toEqual({ ok: true });
-  expect(await together.transfer(sku, other, 1)).toEqual({ ok: true });
-  expect(await buy(1)).toMatchObject({ allowed: true });
-  expect(limiter.warnings).toEqual([]);
-  expect(await times(2, () => stock.transfer(sku, other, 1))).toEqual([{ ok: true }, { ok: true }]);
-  expect(limiter.warnings).toEqual([{ code: 'TRANSFER_ACROSS_SLOTS', message: expect.stringContaining('"stock"') }]);
-});
-
-describe('when the process dies', () => {
-  async function shops(counters = {}) {
-    const clock = createClock();
-    const [doomed, next] = [await shop({ clock, timeout: 500 }, counters), await shop({ clock }, counters)];
-    await Promise.all([next.wallets.set(next.ann, 100), next.stock.set(next.sku, 5), next.stock.set(next.other, 5)]);
-    return { clock, doomed, next };
+describe('when the process dies at any of its calls', () => {
+  /** Gives `check` new shops and a way to die, once for each call that the doomed work makes. */
+  async function atEachCall(counters, check) {
+    let deaths = 0;
+    for (let died = true; died; ) {
+      await rig.onEach(({ admin }) => admin.flushall());
+      const clock = createClock();
+      const [doomed, next] = [await shop({ clock }, counters), await shop({ clock }, counters)];
+      await Promise.all([next.wallets.set(next.ann, 100), next.stock.set(next.sku, 1)]);
+      await check({
+        clock,
+        ...next,
+        async die(work) {
+          died = await diesAt(nthJob(++deaths), () => work(doomed));
+        },
+      });
+    }
+    expect(deaths).toBeGreaterThan(4);
   }
 
-  test('before every slot has agreed, what it took is back within 30 s', async () => {
-    const { clock, doomed, next } = await shops();
-    await dieAt(
-      ({ verb }) => verb === 'confirm',
-      () => doomed.buy(30),
-    );
-    expect(await next.figures()).toEqual([70, 4]);
-    clock.advance(30_000);
-    expect(await next.figures()).toEqual([100, 5]);
-  });
-
-  test.each([
-    ['commit', false],
-    ['confirm', true],
-  ])('before the %s of a keyed purchase, a retry ends it, paid once', async (fatal, replayed) => {
-    const { clock, doomed, next } = await shops();
-    await dieAt(
-      ({ verb }) => verb === fatal,
-      () => doomed.buy(70, { idempotencyKey: 'order' }),
-    );
-    expect(await next.buy(70, { idempotencyKey: 'order' })).toMatchObject({ allowed: true, replayed });
-    clock.advance(30_000);
-    expect(await next.buy(70, { idempotencyKey: 'order' })).toMatchObject({ replayed: true });
-    expect(await next.figures()).toEqual([30, 4]);
-  });
-
-  test.each([0, 1])(
-    'halfway through a keyed transfer, with side %d unconfirmed, a retry moves it once',
-    async (side) => {
-      const { clock, doomed, next } = await shops();
-      const keys = [next.sku, next.other];
-      const move = ({ stock }) => stock.transfer(...keys, 3, { idempotencyKey: 'gift' });
-      await dieAt(
-        ({ verb, operations }) => verb === 'confirm' && operations[0].key === keys[side],
-        () => move(doomed),
-      );
-      expect(await move(next)).toEqual({ ok: true, replayed: true });
-      clock.advance(30_000);
-      expect(await next.stock.read(keys)).toEqual([2, 8].map((value) => ({ value, held: 0, exists: true })));
+  test.each([undefined, 'gift'])(
+    'a transfer with the key %s has both sides or neither, with no retry',
+    async (idempotencyKey) => {
+      const ends = new Set();
+      await atEachCall({}, async ({ clock, wallets, ann, other, die }) => {
+        await die((doomed) => doomed.wallets.transfer(ann, other, 40, { idempotencyKey }));
+        clock.advance(10_000);
+        ends.add(JSON.stringify((await wallets.read([ann, other])).map(({ value, held }) => [value, held])));
+        await eventually(async () => expect(await leftovers()).toEqual([]));
+      });
+      expect(ends).toEqual(new Set(['[[100,0],[0,0]]', '[[60,0],[40,0]]']));
     },
   );
 
-  test.each([
-    ['settle', 'cancel', [3, 2]],
-    ['cancel', 'settle', [5, 5]],
-  ])('halfway through a %s, a later %s finishes it as it began, even after the hold', async (first, second, left) => {
-    const { clock, doomed, next } = await shops({ hold: '1m' });
-    const cart = [next.sku, next.other].map((key) => ({ counter: next.stock, key }));
-    const { reservationId } = await next.limiter.reserve(cart);
-    await dieAt(
-      ({ role }) => role === 'follower',
-      () => doomed.limiter[first](reservationId, [2, 3]),
-    );
-    clock.advance(90_000);
-    expect([await next.limiter[second](reservationId), await next.limiter[second](reservationId)]).toEqual(
-      Array(2).fill({ status: 'closed' }),
-    );
-    expect((await next.stock.read([next.sku, next.other])).map(({ value }) => value)).toEqual(left);
-  });
+  test.each([21_000, 180_000])('one buyer pays for the last item, though a rival and a retry come after %d ms', (ms) =>
+    atEachCall({}, async ({ clock, wallets, other, buy, figures, die }) => {
+      await wallets.set(other, 100);
+      await die((doomed) => doomed.buy(30, { idempotencyKey: 'order' }));
+      clock.advance(ms);
+      const [rival, retry] = [await buy(30, undefined, other), await buy(30, { idempotencyKey: 'order' })];
+      expect([retry.allowed, await figures(), await wallets.get(other)]).toEqual(
+        rival.allowed ? [false, [100, 0], 70] : [true, [70, 0], 100],
+      );
+    }),
+  );
 
-  test('halfway through a late settlement, a later one takes the item that was kept for it', async () => {
-    const { clock, doomed, next } = await shops({ hold: '1m', settleWithin: '1h' });
-    const keys = [next.sku, next.other];
-    const { reservationId } = await next.limiter.reserve(keys.map((key) => ({ counter: next.stock, key, cost: 5 })));
-    clock.advance(90_000);
-    await dieAt(
-      ({ role, late }) => role === 'follower' && late === 'take',
-      () => doomed.limiter.settle(reservationId),
-    );
-    expect(await next.limiter.settle(reservationId)).toEqual({ status: 'closed', closedBy: 'settle' });
-    clock.advance(30_000);
-    expect((await next.stock.read(keys)).map(({ value }) => value)).toEqual([0, 0]);
-  });
+  test('a purchase that is retried after three minutes is charged once', () =>
+    atEachCall({}, async ({ clock, buy, figures, die }) => {
+      await die((doomed) => doomed.buy(30, { idempotencyKey: 'order' }));
+      clock.advance(180_000);
+      expect([(await buy(30, { idempotencyKey: 'order' })).allowed, await figures()]).toEqual([true, [70, 0]]);
+    }));
+
+  test('an order whose settlement dies, and which is retried after its hold, is paid once', () =>
+    atEachCall({ hold: '1m' }, async ({ clock, limiter, stock, ann, sku, figures, die }) => {
+      await stock.set(sku, 5);
+      const wallet = limiter.counter({ name: 'wallet', upper: 100, hold: '1m' });
+      const lines = [
+        { counter: wallet, key: ann, cost: 10 },
+        { counter: stock, key: sku },
+      ];
+      const order = async () => (await limiter.reserve(lines, { idempotencyKey: 'order' })).reservationId;
+      const id = await order();
+      await die((doomed) => doomed.limiter.settle(id));
+      clock.advance(120_000);
+      await limiter.settle(await order());
+      expect(await figures()).toEqual([90, 4]);
+    }));
+
+  test('a yearly limit and stock are both charged, or neither', () =>
+    atEachCall({}, async ({ clock, limiter, stock, ann, sku, die }) => {
+      const yearly = { name: 'yearly', limit: 5, window: 'year', key: ann };
+      await die((doomed) => doomed.limiter.consume([yearly, { counter: doomed.stock, key: sku }]));
+      clock.advance(10_000);
+      expect((await limiter.peek(yearly)).limits[0].used + (await stock.get(sku))).toBe(1);
+    }));
 
   test.each([
-    ['a keyed addition', 'commit', (stock) => stock.add('hot', 800, { idempotencyKey: 'delivery' })],
-    ['a keyed addition', 'confirm', (stock) => stock.add('hot', 800, { idempotencyKey: 'delivery' })],
-    ['a set-up', 'create', (stock) => stock.set('hot', 800, { ifAbsent: true })],
-  ])('during %s to eight shards, at its %s, a retry leaves exactly the total', async (_, fatal, restock) => {
-    const { clock, doomed, next } = await shops({ shards: 8 });
-    await dieAt(
-      ({ verb, finishing }) => verb === fatal && (verb !== 'create' || finishing),
-      () => restock(doomed.stock),
-    );
-    await restock(next.stock);
-    clock.advance(30_000);
-    await restock(next.stock);
-    expect(await next.stock.get('hot')).toBe(800);
+    ['an addition', (stock) => stock.add('hot', 800, { idempotencyKey: 'delivery' })],
+    ['a set', (stock) => stock.set('hot', 800)],
+    ['a set-up', (stock) => stock.set('hot', 800, { ifAbsent: true })],
+  ])('%s reaches all of four shards or none, and a retry leaves exactly the total', (_, restock) =>
+    atEachCall({ shards: 4 }, async ({ clock, stock, die }) => {
+      await die((doomed) => restock(doomed.stock));
+      clock.advance(10_000);
+      expect([0, 800]).toContain(await stock.get('hot'));
+      await restock(stock);
+      expect(await stock.get('hot')).toBe(800);
+    }),
+  );
+});
+
+test('an overdue intent whose deciding shard is down stops no sale on its own shard', async () => {
+  const clock = createClock();
+  const [doomed, { wallets, stock, ann, sku, figures }] = [await shop({ clock }), await shop({ clock, timeout: '2s' })];
+  await Promise.all([stock.set(sku, 5), wallets.set(ann, 100)]);
+  const lines = [
+    { counter: doomed.stock, key: sku },
+    { counter: doomed.wallets, key: ann, cost: 30 },
+  ];
+  expect(await diesAt(inPhase('apply'), () => doomed.limiter.consume(lines))).toBe(true);
+  clock.advance(10_000);
+  await rig.whilePaused(1, async () => {
+    expect([await wallets.add(ann, -71), await wallets.add(ann, -70)]).toMatchObject([{ ok: false }, { ok: true }]);
   });
+  await eventually(async () => expect(await wallets.read([ann])).toEqual([{ value: 0, held: 0, exists: true }]));
+  expect(await figures()).toEqual([0, 4]);
+});
+
+test('a decision that a reader has given up on is not made after all', async () => {
+  const clock = createClock();
+  const { limiter, wallets, stock, ann, sku, figures } = await shop({ clock });
+  await Promise.all([stock.set(sku, 5), wallets.set(ann, 100)]);
+  const spendAll = async () => {
+    clock.advance(10_000);
+    expect(await wallets.add(ann, -100)).toMatchObject({ ok: true });
+  };
+  const lines = [
+    { counter: stock, key: sku },
+    { counter: wallets, key: ann, cost: 30 },
+  ];
+  const { reason } = await pausingAt(inPhase('decide'), spendAll, () => limiter.consume(lines));
+  expect([reason, await figures()]).toEqual(['exhausted', [0, 5]]);
+});
+
+test.each([undefined, 'order'])(
+  'a purchase with the key %s, and an amendment, take three round trips',
+  async (idempotencyKey) => {
+    const { limiter, wallets, stock, ann, sku, other, buy } = await shop({}, { hold: '1m' });
+    await Promise.all([wallets.set(ann, 100), stock.set(sku, 9), stock.set(other, 9)]);
+    const lines = [sku, other].map((key) => ({ counter: stock, key }));
+    const { reservationId } = await limiter.reserve(lines, { idempotencyKey });
+    async function roundTripsOf(work) {
+      let answered = 0;
+      const count = (_, send) => {
+        const trip = answered + 1;
+        return send().finally(() => {
+          answered = Math.max(answered, trip);
+        });
+      };
+      return intercepting(count, () => work().then(() => answered));
+    }
+    await eventually(async () => expect(await leftovers()).toEqual([]));
+    expect(await roundTripsOf(() => buy(1, { idempotencyKey }))).toBe(3);
+    await eventually(async () => expect(await leftovers()).toEqual([]));
+    expect(await roundTripsOf(() => limiter.amend(reservationId, { costs: [2, 3], hold: '5m' }))).toBe(3);
+  },
+);
+
+test('1,500 buyers at once make 100 carts of 100 items, and 1,400 plain refusals', async () => {
+  const { limiter, stock, sku } = await shop({}, { hold: '10m' });
+  await stock.set(sku, 100);
+  const purchases = { name: 'purchases', limit: 2, hold: '10m', ...LONG };
+  const carts = await times(1500, (buyer) =>
+    limiter.reserve(
+      [
+        { ...purchases, key: `buyer${buyer}` },
+        { counter: stock, key: sku },
+      ],
+      { label: `cart${buyer}` },
+    ),
+  );
+  expect([admitted(carts), carts.filter(({ reason }) => reason === 'exhausted').length]).toEqual([100, 1400]);
+});
+
+test('keyed sales leave a few keys in the slot of their item, and every retry is still replayed', async () => {
+  const { limiter, stock, sku } = await shop();
+  await stock.set(sku, 5000);
+  const sell = (buyer) =>
+    limiter.consume(
+      [
+        { name: 'orders', limit: 1, key: `buyer${buyer}`, ...LONG },
+        { counter: stock, key: sku },
+      ],
+      {
+        idempotencyKey: 'order',
+      },
+    );
+  const inRounds = async () => (await inTurn(40, (round) => times(25, (each) => sell(25 * round + each)))).flat();
+  expect(admitted(await inRounds())).toBe(1000);
+  expect((await inRounds()).filter(({ replayed }) => replayed)).toHaveLength(1000);
+  expect(await stock.get(sku)).toBe(4000);
+  const { admin } = rig.cluster.servers[1];
+  expect(await admin.cluster('COUNTKEYSINSLOT', await admin.cluster('KEYSLOT', sku))).toBeLessThan(100);
+});
+
+test('an order whose record has left its best-seller is settled, cancelled and refunded like any other', async () => {
+  const clock = createClock();
+  const { limiter, stock, sku } = await shop({ clock }, { hold: '1m' });
+  await stock.set(sku, 500);
+  const order = (buyer, verb = 'reserve') =>
+    limiter[verb](
+      [
+        { name: 'orders', limit: 9, key: `buyer${buyer}`, ...LONG },
+        { counter: stock, key: sku },
+      ],
+      {
+        idempotencyKey: 'order',
+      },
+    );
+  await times(64, (buyer) => order(buyer, 'consume'));
+  const [settled, cancelled, lapsed] = await times(3, (index) => order(100 + index));
+  await Promise.all([limiter.settle(settled.reservationId), limiter.cancel(cancelled.reservationId)]);
+  await (await order(103, 'consume')).refund();
+  expect((await times(2, (index) => order([101, 103][index]))).map(({ replayed }) => replayed)).toEqual([false, false]);
+  clock.advance(120_000);
+  const retried = await order(102);
+  expect(await limiter.settle(retried.reservationId)).toEqual({ status: 'settled' });
+  expect(await limiter.settle(lapsed.reservationId)).toEqual({ status: 'closed', closedBy: 'settle' });
+  expect(await order(100)).toMatchObject({ replayed: true, reservationId: settled.reservationId });
+  expect(await stock.get(sku)).toBe(500 - 64 - 2);
 });
 
 test.each([1, 2])('a cart stays sold when shard %d pauses during its settlement', async (shard) => {
@@ -241,20 +351,6 @@ test('a flood that a shared limit refuses leaves nothing behind on the others', 
   expect(await rig.cluster.servers[0].admin.keys('*:user:*')).toEqual(before);
 });
 
-test('a provisional hold leaves a token bucket the expiry of its real hold', async () => {
-  const { limiter, stock, sku, ann } = await shop({ clock: createClock() }, { hold: '1500ms' });
-  const bucket = { name: 'calls', limit: 8, window: '1s', algorithm: 'token-bucket', hold: '1500ms', key: ann };
-  await stock.set(sku, 1);
-  await limiter.reserve([bucket, { counter: stock, key: sku }]);
-  // With no refill, only the expiry resets it.
-  expect((await limiter.peek({ ...bucket, limit: 0 })).limits[0].resetAfterMs).toBe(1500);
-  const { limits } = await limiter.reserve([
-    { ...bucket, limit: 0, cost: 0 },
-    { counter: stock, key: sku, cost: 0 },
-  ]);
-  expect(limits[0].resetAfterMs).toBe(1500);
-});
-
 test('a refusal gives back only what an unlimited limit had room to count', async () => {
   const { limiter, stock, sku, ann } = await shop();
   const meter = { name: 'meter', limit: Infinity, key: ann, ...LONG };
@@ -273,18 +369,27 @@ test('copies of a keyed purchase wait for each other, however long the timeout',
   expect([admitted(decisions), await figures()]).toEqual([6, [7, 4]]);
 });
 
-test('a settlement says what was uncollected, though its copy made that step', async () => {
-  const { limiter, stock, sku, other } = await shop({ timeout: '10s' }, { hold: '1m' });
+test('a settlement takes no more than it told its caller, though the counter is topped up before its apply', async () => {
+  const { limiter, stock, sku, other } = await shop({}, { hold: '1m' });
   await Promise.all([sku, other].map((key) => stock.set(key, 5)));
   const { reservationId } = await limiter.reserve([sku, other].map((key) => ({ counter: stock, key })));
-  let copy = null;
-  const result = await pausingAt(
-    ({ role }) => role === 'follower',
-    async () => {
-      copy = await limiter.settle(reservationId, [2, 9]);
-    },
-    () => limiter.settle(reservationId, [2, 9]),
-  );
-  expect(result).toEqual({ status: 'settled', uncollected: [0, 4] });
-  expect([copy, await stock.get(other)]).toEqual([{ status: 'closed' }, 0]);
+  const topUp = () => stock.add(other, 20);
+  const result = await pausingAt(inPhase('apply'), topUp, () => limiter.settle(reservationId, [2, 9]));
+  expect([result, await stock.get(other)]).toEqual([{ status: 'settled', uncollected: [0, 4] }, 20]);
+});
+
+test('a hold that lapses during its settlement is not sold to a rival', async () => {
+  const clock = createClock();
+  const { limiter, stock, sku, other } = await shop({ clock }, { hold: '1m' });
+  await Promise.all([sku, other].map((key) => stock.set(key, 1)));
+  const [{ reservationId }] = await Promise.all([
+    limiter.reserve([sku, other].map((key) => ({ counter: stock, key }))),
+  ]);
+  clock.advance(59_999);
+  const rival = async () => {
+    clock.advance(1);
+    expect(await stock.add(other, -1)).toMatchObject({ ok: false });
+  };
+  expect(await pausingAt(inPhase('apply'), rival, () => limiter.settle(reservationId))).toEqual({ status: 'settled' });
+  expect(await stock.read([sku, other])).toEqual(Array(2).fill({ value: 0, held: 0, exists: true }));
 });

@@ -3,11 +3,12 @@ import { join } from 'node:path';
 import { blocksOf, read } from '../docs/markdown';
 import sample from './format-1.json';
 import additions from './format-1-additions.json';
+import commit from './format-1-commit.json';
 
 test('every key that stored-format.md shows is in the frozen sample', () => {
   const shown = read('docs/stored-format.md').match(/tg:1:[^`\s]+/g);
   expect(shown.length).toBeGreaterThan(10);
-  const frozen = { ...sample.keys, ...additions.values, ...additions.acrossSlots.reserve.begun };
+  const frozen = { ...sample.keys, ...additions.values, ...commit.decided };
   expect(shown.filter((key) => !(key in frozen))).toEqual([]);
 });
 

@@ -1,10 +1,13 @@
 /** The keys and fields that newer features add to format 1. A change that breaks this test needs a new format version. */
 import crypto from 'node:crypto';
 import { Redis } from 'ioredis';
+import { NODE_RUNTIME } from '../../packages/core/src/base/runtime';
 import { RedisCluster } from '../support/cluster';
 import { useRig } from '../support/faults';
 import { createClock, inTurn, linesOf, standing, stored, useOpenRedis } from '../support/stores';
 import sample from './format-1-additions.json';
+import commit from './format-1-commit.json';
+import { traceSecondsOf } from './samples';
 
 const base = { limit: 10, window: '1m', key: 'ann' };
 const firstHit = { ...base, name: 'login', align: 'first-hit', hold: '30s' };
@@ -16,11 +19,10 @@ const tokens = { ...base, ...books, name: 'tokens', limit: 100, window: 'day', n
 const fixTickets = () => jest.spyOn(crypto, 'randomBytes').mockImplementation((size) => Buffer.alloc(size, 7));
 afterEach(() => jest.restoreAllMocks());
 
-/** Leaves out what is no part of the format or follows the server's clock: the order of JSON, a line's number, an attempt's end, a definition's age. */
+/** Leaves out what is no part of the format or follows the server's clock: the order of JSON, a line's number, a definition's age. */
 function readable(key, value) {
   if (key.endsWith(':journal')) return value.map(([id, fields]) => [id.split('-')[0], ...fields]);
   if (key.endsWith(':~definitions')) return [value[0], '0'];
-  if (key.includes(':~attempt:')) return value.replace(/ \d{13}$/, ' 0');
   return value[0] === '{' ? JSON.parse(value) : value;
 }
 
@@ -69,7 +71,7 @@ describe('on one server', () => {
     expect({ ids, values: await snapshot(admin) }).toEqual({ ids: sample.ids, values: sample.values });
     expect(Object.keys(sample.ttlSeconds)).toEqual(Object.keys(sample.values));
     for (const [key, ttlSeconds] of Object.entries(sample.ttlSeconds)) {
-      const left = await admin.ttl(key);
+      const left = (await admin.ttl(key)) - traceSecondsOf(key);
       const ttlHolds = ttlSeconds === null ? left === -1 : left <= ttlSeconds && left > ttlSeconds - 20;
       expect({ key, left, ttlHolds }).toEqual({ key, left, ttlHolds: true });
     }
@@ -129,7 +131,8 @@ describe('across slots', () => {
   async function open() {
     const client = new Redis(cluster.servers[0].port, '127.0.0.1');
     await rig.own({ stop: () => client.disconnect() });
-    const limiter = rig.limiter(client, { prefix: 'tg', clock: createClock() });
+    const clock = createClock();
+    const limiter = rig.limiter(client, { prefix: 'tg', clock });
     await limiter.ready();
     const [seen, send] = [[], client.sendCommand.bind(client)];
     client.sendCommand = (...args) => send(...args).finally(async () => seen.push(await snapshot(admin)));
@@ -140,17 +143,32 @@ describe('across slots', () => {
     ];
     const reserve = () => limiter.reserve(lines, { idempotencyKey: 'cart-1' });
     const transfer = () => seats.transfer('gala', 'matinee', 3, { idempotencyKey: 'move-1' });
-    return { limiter, seen, seats, reserve, transfer };
+    return { limiter, clock, seen, seats, reserve, transfer };
   }
 
-  test.each(['reserve', 'transfer'])('today’s code writes exactly the sample in the course of a %s', async (name) => {
-    const { seen, seats, [name]: call } = await open();
+  test('today’s code writes exactly the sample in the course of a commit', async () => {
+    const { seen, seats, reserve } = await open();
     await seats.set('gala', 9);
     fixTickets();
-    const { reservationId } = await call();
-    const firstWith = (part) => seen.find((values) => Object.keys(values).some((key) => key.includes(part)));
-    const written = { reservationId, begun: firstWith(':~attempt:'), committed: firstWith(':~once:') };
-    expect(written).toEqual(sample.acrossSlots[name]);
+    // An intent is due when its call's time is up.
+    jest.spyOn(NODE_RUNTIME, 'now').mockReturnValue(Math.ceil(NODE_RUNTIME.now()));
+    const { reservationId } = await reserve();
+    const decided = seen.find((values) => Object.keys(values).some((key) => key.includes(':~verdict:')));
+    expect({ reservationId, decided }).toEqual(commit);
+  });
+
+  test.each([
+    ['applies', commit.decided, 1],
+    [
+      'without its verdict drops',
+      Object.fromEntries(Object.entries(commit.decided).filter(([key]) => !key.includes('{gala}'))),
+      0,
+    ],
+  ])('a read %s the sample’s commit', async (_, values, used) => {
+    const { limiter, clock } = await open();
+    await restore(admin, values);
+    clock.advance(10_000);
+    expect(await standing(limiter, heldOrders)).toMatchObject({ used, held: 0 });
   });
 
   test('a retry finishes the sample’s reservation', async () => {
@@ -163,18 +181,6 @@ describe('across slots', () => {
     expect(await standing(limiter, { ...base, name: 'orders', hold: '1m' })).toMatchObject({ used: 1, held: 0 });
   });
 
-  test('today’s code writes exactly the sample in the course of an amend', async () => {
-    const { limiter, seen, seats } = await open();
-    await seats.set('gala', 9);
-    fixTickets();
-    jest.spyOn(crypto, 'randomInt').mockReturnValue(81);
-    const { reservationId } = await limiter.reserve([heldOrders, { counter: seats, key: 'gala', cost: 2 }]);
-    await limiter.amend(reservationId, { costs: [3, 5], hold: '10m' });
-    const firstWith = (field) => seen.find((values) => Object.values(values).some((value) => value[field]));
-    const written = { reservationId, proposed: firstWith('proposal'), committed: firstWith('amendedBy') };
-    expect(written).toEqual(sample.acrossSlots.amend);
-  });
-
   test.each([
     ['proposed', { value: 7, used: 1 }],
     ['committed', { value: 4, used: 3 }],
@@ -184,6 +190,17 @@ describe('across slots', () => {
     expect(await limiter.settle(sample.acrossSlots.amend.reservationId)).toEqual({ status: 'settled' });
     expect(await seats.read(['gala'])).toEqual([{ value, held: 0, exists: true }]);
     expect(await standing(limiter, heldOrders)).toMatchObject({ used, held: 0 });
+  });
+
+  test('a cancellation finishes a settlement that was made in the first slot alone, with the costs in its note', async () => {
+    const { limiter, seats } = await open();
+    const { reservationId, proposed } = sample.acrossSlots.amend;
+    const [note] = Object.keys(proposed).filter((key) => /\{gala\}:~note/.test(key));
+    const ended = { ...proposed[note], by: 'settle', memo: JSON.stringify({ costs: [3, 4] }) };
+    const others = Object.entries(proposed).filter(([key]) => key.includes('{ann}'));
+    await restore(admin, { ...Object.fromEntries(others), 'tg:1:{gala}:seats': '6', [note]: ended });
+    expect(await limiter.cancel(reservationId)).toEqual({ status: 'closed', closedBy: 'settle' });
+    expect([await seats.get('gala'), await standing(limiter, heldOrders)]).toMatchObject([6, { used: 4, held: 0 }]);
   });
 
   test('a retry finishes the sample’s transfer', async () => {

@@ -2,6 +2,7 @@
 import crypto from 'node:crypto';
 import { inTurn, standing, stored, useOpenRedis } from '../support/stores';
 import sample from './format-1.json';
+import { traceSecondsOf } from './samples';
 
 const setUp = useOpenRedis();
 
@@ -70,10 +71,14 @@ test('today’s code writes exactly the sample', async () => {
   const entries = Object.entries(await stored(admin));
   expect(ids).toEqual(sample.ids);
   expect(entries.map(([key, value]) => [key, readable(value)])).toEqual(
-    Object.entries(sample.keys).map(([key, { value }]) => [key, value]),
+    // The ticket of a record with no reservation is any random text.
+    Object.entries(sample.keys).map(([key, { value }]) => [
+      key,
+      value.memo === '' ? { ...value, ticket: expect.any(String) } : value,
+    ]),
   );
   for (const [key, { ttlSeconds }] of Object.entries(sample.keys)) {
-    const left = await admin.ttl(key);
+    const left = (await admin.ttl(key)) - traceSecondsOf(key);
     const ttlHolds = ttlSeconds === null ? left === -1 : left <= ttlSeconds && left > ttlSeconds - 20;
     expect({ key, left, ttlHolds }).toEqual({ key, left, ttlHolds: true });
   }
@@ -118,7 +123,7 @@ describe('today’s code reads from the sample', () => {
 
   test('every reservation id', async () => {
     const { limiter, counters } = await restored();
-    expect(await limiter.settle(sample.ids.cart, 4)).toEqual({ status: 'settled' });
+    expect(await limiter.settle(sample.ids.cart, [4, 4])).toEqual({ status: 'settled' });
     expect(await limiter.cancel(sample.ids.slots)).toEqual({ status: 'cancelled' });
     expect((await limiter.peek([budget, slots])).limits.map(({ used }) => used)).toEqual([4, 0]);
     expect(await counters.seats.get('ann')).toBe(5);

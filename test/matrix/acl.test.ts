@@ -46,12 +46,7 @@ test.each([
         await server.admin.flushall();
         const run = interpreter(limiter, clock);
         for (const step of steps) if (journals || !usesJournal(step)) await run(step);
-        expect([
-          ...limiter.errors,
-          ...limiter.warnings.filter(
-            ({ code }) => !['ONE_COST_FOR_ALL', 'REPLAY_REORDERED', 'RESERVATION_FORGOTTEN'].includes(code),
-          ),
-        ]).toEqual([]);
+        expect([...limiter.errors, ...limiter.warnings]).toEqual([]);
       }),
       { ...seeded(50), endOnFailure: true },
     );

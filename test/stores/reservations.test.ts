@@ -2,7 +2,7 @@ import { admitted, describeStores, standing, times, useOpenRedis } from '../supp
 
 const budget = { name: 'tokens', limit: 1000, window: 'day', key: 'acme', hold: '5m' };
 const HOLD = 300_000;
-const CLOSED = { status: 'closed' };
+const CLOSED = { status: 'closed', closedBy: 'unknown' };
 
 describeStores('a reservation', (setUp) => {
   async function reserved(cost, fields = {}) {
@@ -89,8 +89,7 @@ describeStores('a reservation', (setUp) => {
     expect(await used()).toBe(650);
     clock.advance(1);
     expect(await used()).toBe(50);
-    expect(await limiter.settle(id, 10)).toEqual(CLOSED);
-    expect(await limiter.cancel(id)).toEqual(CLOSED);
+    expect(await limiter.cancel(id)).toEqual({ status: 'closed', closedBy: 'lapse' });
     expect(await used()).toBe(50);
   });
 

@@ -31,22 +31,19 @@ describeStores('settlement', (setUp) => {
       expect([(await standing(limiter, tokens)).used, await left(), warnings]).toEqual([1000, [85_000], []]);
     });
 
-    test('as one number for estimates that differed give one warning', async () => {
-      const { limiter, line, cart, warnings } = await shop();
-      await inTurn(2, async () => limiter.settle(await cart(line('a', 1), line('b', 2)), 1));
-      expect(warnings).toEqual(['ONE_COST_FOR_ALL']);
+    test('as one number for estimates that differ are refused, and change nothing', async () => {
+      const { limiter, line, cart, left } = await shop();
+      const id = await cart(line('a', 1), line('b', 2));
+      await expect(limiter.settle(id, 1)).rejects.toMatchObject({ code: 'INVALID_AMOUNT' });
+      await expect(limiter.amend(id, { costs: 1 })).rejects.toThrow('estimates that differ ("stock" 1, "stock" 2)');
+      expect([await limiter.settle(id), await left()]).toEqual([{ status: 'settled' }, [4, 3]]);
     });
 
-    test("warns of a retry in another order, since a list follows the first call's", async () => {
-      const { limiter, line, warnings } = await shop();
-      const lines = [line('a', 1), line('b', 2)];
-      const once = { idempotencyKey: 'order' };
-      const { reservationId } = await limiter.reserve(lines, once);
-      await limiter.reserve(lines, once);
-      expect(warnings).toEqual([]);
-      expect(await limiter.reserve(lines.toReversed(), once)).toMatchObject({ replayed: true, reservationId });
-      expect(warnings).toEqual(['REPLAY_REORDERED']);
-      await expect(limiter.settle(reservationId, { a: 1 })).rejects.toThrow('is not held: give a list');
+    test('by name ask for a list where a name is held twice', async () => {
+      const { limiter, line, cart } = await shop();
+      await expect(limiter.settle(await cart(line('a'), line('b')), { a: 1 })).rejects.toThrow(
+        'is not held: give a list',
+      );
     });
 
     test.each([[[1]], [[1, 2, 3]], [[1, -1]], [[1, null]], [{ stock: 1 }], [{ other: 1 }], [{}]])(
@@ -194,17 +191,18 @@ describeStores('settlement', (setUp) => {
       expect([await reserve(), await left()]).toMatchObject([{ replayed: true, reservationId }, [4, 4]]);
     });
 
-    test.each(['settle', 'cancel'])('warns when a %s comes too late to know how it ended', async (verb) => {
-      const { limiter, clock, line, cart, warnings } = await shop({ settleWithin: '1h' });
-      const [paid, dropped] = await times(2, () => cart(line('a'), line('b')));
-      await limiter.settle(paid);
-      clock.advance(61 * MINUTE - 1);
-      await Promise.all([limiter[verb](paid), limiter[verb](dropped)]);
-      expect(warnings).toEqual([]);
-      clock.advance(3 * MINUTE);
-      expect(await limiter[verb](paid)).toEqual({ status: 'closed', closedBy: 'lapse' });
-      expect(warnings).toEqual(['RESERVATION_FORGOTTEN']);
-    });
+    test.each(['settle', 'cancel'])(
+      'does not guess how it ended for a %s that comes too late to know',
+      async (verb) => {
+        const { limiter, clock, line, cart } = await shop({ settleWithin: '1h' });
+        const paid = await cart(line('a'), line('b'));
+        await limiter.settle(paid);
+        clock.advance(61 * MINUTE - 1);
+        expect(await limiter[verb](paid)).toEqual({ status: 'closed', closedBy: 'settle' });
+        clock.advance(3 * MINUTE);
+        expect(await limiter[verb](paid)).toEqual({ status: 'closed', closedBy: 'unknown' });
+      },
+    );
 
     test('ends that long after the hold', async () => {
       const { limiter, clock, line, cart, left } = await shop({ settleWithin: '1h' });
@@ -212,7 +210,7 @@ describeStores('settlement', (setUp) => {
       clock.advance(61 * MINUTE - 1);
       expect((await limiter.settle(first)).late).toBe(true);
       clock.advance(1);
-      expect([await limiter.settle(second), await left()]).toEqual([{ status: 'closed', closedBy: 'lapse' }, [4, 5]]);
+      expect([await limiter.settle(second), await left()]).toEqual([{ status: 'closed', closedBy: 'unknown' }, [4, 5]]);
     });
   });
 
@@ -220,7 +218,10 @@ describeStores('settlement', (setUp) => {
     const { limiter, clock, stock, line, cart } = await shop();
     const id = await cart(line('a'), line('b'));
     await stock.reset(gone);
-    expect([await limiter.settle(id), await limiter.settle(id)]).toEqual([{ status: 'settled' }, { status: 'closed' }]);
+    expect([await limiter.settle(id), await limiter.settle(id)]).toEqual([
+      { status: 'settled' },
+      { status: 'closed', closedBy: 'unknown' },
+    ]);
     clock.advance(MINUTE);
     expect([await stock.get(gone), await stock.get(gone === 'a' ? 'b' : 'a')]).toEqual([0, 4]);
   });
@@ -270,7 +271,7 @@ describeStores('settlement', (setUp) => {
     const { limiter, line } = await shop();
     const reserve = (lines) => limiter.reserve(lines, { idempotencyKey: 'cart' });
     const first = await reserve([tokens, line('a'), line('b')]);
-    expect(await reserve([line('b'), line('a'), tokens])).toMatchObject({
+    expect(await reserve([tokens, line('a'), line('b')])).toMatchObject({
       replayed: true,
       reservationId: first.reservationId,
     });

@@ -12,13 +12,17 @@ export class FaultProxy {
   roundTripMs: number = 0;
   /** Requests pass at no more than this rate, as if Redis were that slow. */
   bytesPerMs: number = Infinity;
+  /** New connections are dropped at once. */
+  refuses: boolean = false;
   #busyUntil: number = 0;
   #trickled: Promise<void> = Promise.resolve();
   /** How often a client has had to hear from Redis before it sent more, plus one. */
   roundTrips: number = 0;
   #delayed: Buffer | undefined;
   #answered: boolean = true;
-  readonly #server: Server = createServer({ noDelay: true }, (client) => this.#join(client));
+  readonly #server: Server = createServer({ noDelay: true }, (client) =>
+    this.refuses ? client.destroy() : this.#join(client),
+  );
   readonly #sockets: Set<Socket> = new Set();
   #trap: { pattern: RegExp; loses: 'request' | 'reply' | 'order' } | undefined;
 

@@ -4,8 +4,8 @@ import { Batcher } from '../../packages/redis/src/batching/batcher';
 /** Runs `work`, whose every job goes to `intercept`, with a function that sends it. */
 export async function intercepting(intercept, work) {
   const submit = Batcher.prototype.submit;
-  const spy = jest.spyOn(Batcher.prototype, 'submit').mockImplementation(function (job, slot) {
-    return intercept(job, () => submit.call(this, job, slot));
+  const spy = jest.spyOn(Batcher.prototype, 'submit').mockImplementation(function (job, ...rest) {
+    return intercept(job, () => submit.call(this, job, ...rest));
   });
   try {
     return await work();
@@ -61,6 +61,4 @@ export function nthJob(nth) {
   return () => ++sent === nth;
 }
 
-/** Ends the attempts that dead processes left on a Cluster, as their timeouts would. */
-export const endTurns = (rig) =>
-  rig.onEach(async ({ admin }) => Promise.all((await admin.keys('*~attempt*')).map((key) => admin.unlink(key))));
+export const inPhase = (wanted) => (job) => job.step?.phase === wanted;

@@ -1,10 +1,12 @@
 /** Reads the sorted sets beside a value: its holds, with their labels, and the charges of a sliding log. */
-import { beside, noteKey, PROVISIONAL } from '@tallygate/core';
+import { beside, noteKey } from '@tallygate/core';
 import type { Database } from './database.js';
 import type { Entry, Hold } from './entry.js';
 import { scoresIn } from './scan.js';
 
 const NOTES_AT_ONCE: number = 128;
+/** An intent is scored by this much more than the time when it is due. */
+const INTENTS_FROM: number = 2 ** 51;
 
 /** Each member is `<stem>:<amount>`, scored by a time. The soonest come first. */
 async function membersOf(database: Database, key: string): Promise<{ stem: string; amount: number; at: number }[]> {
@@ -34,7 +36,7 @@ async function holdsAt(database: Database, { key, now }: Entry, cellKey: string)
   const holds: Hold[] = [];
   while (open.length > 0) {
     const round = open.splice(0, NOTES_AT_ONCE).map(async ({ stem, amount, at }): Promise<Hold> => {
-      if (stem.startsWith(PROVISIONAL)) return { amount, lapsesAt: at, provisional: true };
+      if (stem.startsWith('~')) return { amount, lapsesAt: at % INTENTS_FROM, provisional: true };
       return { amount, lapsesAt: at, label: await labelAt(database, noteKey(owner, path, stem.replace(/@\d+$/, ''))) };
     });
     holds.push(...(await Promise.all(round)));

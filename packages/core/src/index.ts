@@ -27,10 +27,10 @@ export { LIMIT_FIELDS, type Limit, parsePolicy } from './definitions/limit.js';
 export { parseAllowance } from './definitions/parse-limit.js';
 export { policyOf } from './definitions/policy-cache.js';
 export {
-  attemptKey,
   beside,
   bucketPath,
   keyHead,
+  lockKey,
   noteKey,
   ownerKey,
   parsePrefix,
@@ -38,6 +38,7 @@ export {
   partitionTag,
   receiptKey,
   recordKey,
+  verdictKey,
 } from './format/keys.js';
 export {
   type DecodedKey,
@@ -80,11 +81,10 @@ export {
   type JournalJob,
   journalVerbOf,
   type PlainJob,
-  PROVISIONAL,
   type RefundJob,
   type ReservationJob,
-  type Revival,
   type SpendJob,
+  type Step,
   type Store,
 } from './jobs/job.js';
 export {
@@ -92,6 +92,7 @@ export {
   checkLimitCount,
   createOperation,
   keyOf,
+  LATE_MS,
   newCostOf,
   type Operation,
   parseCost,
@@ -143,6 +144,7 @@ export {
   type ThresholdEvent,
 } from './limiter/events.js';
 export type { TimeRange, WindowUsage } from './limiter/history.js';
+export { inRecordOrder } from './limiter/idempotency.js';
 export { engineOf, limiterOn } from './limiter/limiter.js';
 export type { Limiter, Limits } from './limiter/limiter-types.js';
 export {
@@ -153,9 +155,10 @@ export {
   type RedisClient,
   type Settings,
 } from './limiter/options.js';
+export { pack, unpack } from './limiter/packed.js';
 export { isReservable } from './limiter/plan.js';
 export { Renewals, renewEveryMs } from './limiter/renewal.js';
-export { newTicket, timesOf } from './limiter/reservation.js';
+export { newTicket, stockFirst, timesOf } from './limiter/reservation.js';
 export type { Amendment, AmendResult, CancelResult, SettleResult } from './limiter/settlement.js';
 export type { OpenStore } from './limiter/stores.js';
 export { announceMarks, hasMarks } from './limiter/thresholds.js';
@@ -171,5 +174,6 @@ export {
 export type { Payer } from './overrides/payer.js';
 export { overridden } from './overrides/rules.js';
 export { readOverrides } from './overrides/table.js';
+export { isSharded } from './shards/shares.js';
 export type { BacklogEntry } from './waiting/backlog.js';
 export { parseMaxWait, type WaitEvent, type WaitOptions } from './waiting/wait.js';

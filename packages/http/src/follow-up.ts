@@ -3,6 +3,7 @@ import {
   type Charge,
   type Engine,
   isPending,
+  isUnavailable,
   messageOf,
   type Operation,
   quote,
@@ -174,11 +175,12 @@ export class FollowUp {
     return this.#kept;
   }
 
-  /** Nobody is left to throw to. */
+  /** Nobody is left to throw to. The store goes on trying after an outage. */
   #store(step: Promise<void>): Promise<void> {
-    return step.catch((error) =>
-      this.#warnOf('CLEANUP_FAILED', 'a charge could not be closed after its response', error),
-    );
+    return step.catch((error) => {
+      if (!isUnavailable(error))
+        this.#warnOf('CLEANUP_FAILED', 'a charge could not be closed after its response', error);
+    });
   }
 
   async #handToHost(stored: Promise<void>): Promise<void> {

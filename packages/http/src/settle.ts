@@ -43,7 +43,7 @@ export async function settleAll(followUps: readonly FollowUp[], costs: Costs | u
       )
     : costs;
   if (byName && Object.keys(given as object).length === 0) return { status: 'closed' };
-  const priced = [...withCosts(held, given, first.events)];
+  const priced = [...withCosts(held, given)];
   const results = await Promise.all(
     followUps.map((followUp) => {
       const own = priced.splice(0, followUp.reserved.length);

@@ -1,6 +1,6 @@
 /** The idempotency record of one job. Twin of lua/lib/record.lua. */
 
-import type { IdempotencyRecord, Job, Outcome, Replay, Revival, Tally } from '@tallygate/core';
+import type { IdempotencyRecord, Job, Outcome, Replay, Tally } from '@tallygate/core';
 import type { Entry, Tables } from './tables.js';
 
 interface StoredRecord extends Entry, Replay {
@@ -28,10 +28,9 @@ export function replayOf(
 
 export function remember(
   tables: Tables,
-  { record, ticket, memo = '', operations }: Job,
+  { record, ticket, memo = '', times, operations }: Job,
   first: Tally | undefined,
   now: number,
-  times?: readonly number[],
 ): void {
   if (!record) return;
   const { fingerprint, id, ttlMs } = record;
@@ -43,28 +42,35 @@ export function remember(
     fingerprint,
     memo,
     chargedAt: now,
-    times,
+    times: times?.split(',').map(Number),
     value,
     applied,
   };
   tables.set(PATH, id, stored, false, PATH + operations.map(({ policy }) => policy.path).join(''));
 }
 
-/** A reservation is remembered only while it is open, until it is settled or kept. */
-export function extendRecord(tables: Tables, job: Job, now: number): void {
-  const stored = ownRecord(tables, job, now);
-  if (stored && job.record) tables.expireAt(PATH, stored, Math.max(stored.expiresAt, now + job.record.ttlMs));
+/** A reservation is remembered only while it is open, until it is paid. Then its record has its whole time from that on. */
+function isPaid({ expiresAt, chargedAt }: StoredRecord, { ttlMs }: IdempotencyRecord): boolean {
+  return expiresAt - chargedAt >= ttlMs;
 }
 
-/** The record lapsed with the hold, and the charge that it stood for has been made after all. */
-export function reviveRecord(tables: Tables, job: Job, { memo, times }: Revival, now: number): void {
-  if (!job.record || tables.get(PATH, job.record.id, now)) extendRecord(tables, job, now);
-  else remember(tables, { ...job, memo }, undefined, now, times);
+export function isPaidByAnother(tables: Tables, { record, ticket }: Job, now: number): boolean {
+  const stored = record && tables.get<StoredRecord>(PATH, record.id, now);
+  return !!stored && stored.ticket !== ticket && isPaid(stored, record);
 }
 
-export function renewRecord(tables: Tables, job: Job, now: number): void {
-  const stored = ownRecord(tables, job, now);
-  if (stored && job.record) tables.expireAt(PATH, stored, now + job.record.ttlMs);
+/** One that is paid late has lost its record with its hold, or to a retry that can now no longer be paid. */
+export function payRecord(tables: Tables, job: Job, isLate: boolean, now: number): void {
+  if (!job.record) return;
+  const own = ownRecord(tables, job, now);
+  if (own) tables.expireAt(PATH, own, Math.max(own.expiresAt, now + job.record.ttlMs));
+  else if (isLate || tables.get(PATH, job.record.id, now)) remember(tables, job, undefined, now);
+}
+
+export function renewRecord(tables: Tables, job: Job, holdMs: number, now: number): void {
+  const own = ownRecord(tables, job, now);
+  if (own && job.record && !isPaid(own, job.record))
+    tables.expireAt(PATH, own, now + Math.min(job.record.ttlMs, holdMs));
 }
 
 export function forgetRecord(tables: Tables, job: Job, now: number): void {

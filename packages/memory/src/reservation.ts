@@ -3,6 +3,8 @@
 import {
   type AmendJob,
   algorithmOf,
+  type ClosedBy,
+  type CloseJob,
   isMissing,
   newCostOf,
   type Operation,
@@ -14,14 +16,17 @@ import {
 import { type Account, applyCost, openAccount } from './account.js';
 import { Holds } from './holds.js';
 import { type Note, readNote, writeNote } from './notes.js';
-import { extendRecord, forgetRecord, renewRecord, reviveRecord } from './record.js';
+import { forgetRecord, isPaidByAnother, payRecord, renewRecord } from './record.js';
 import type { Tables } from './tables.js';
+import { forgetTrace, readTrace, writeTrace } from './traces.js';
 
 /** What is known of one operation. No entry decides for the others. */
 interface Line extends Note {
   readonly isHeld: boolean;
-  /** Its note says that it has not ended, and may still be settled. */
+  /** It has not ended, and may still be settled. */
   readonly isKnown: boolean;
+  /** Its hold is gone and its trace is not, so only a note can say that it has ended. */
+  isTraced: boolean;
   noted: boolean;
 }
 
@@ -29,11 +34,23 @@ type OpenLine = Line & { readonly account: Account };
 
 function look(tables: Tables, job: ReservationJob, operation: Operation, now: number): Line {
   const { cost, chargedAt = now, holdMs, settleWithinMs = 0 } = operation;
-  const hold = openAccount(tables, job, operation, now, false).holds?.find(job.ticket, now);
+  const { holds, tally } = openAccount(tables, job, operation, now, false);
+  const hold = holds?.find(job.ticket, now);
   const note = readNote(tables, operation, job.ticket, now);
-  const line = { cost, lapsesAt: chargedAt + holdMs, ...note, noted: !!note || settleWithinMs > 0 };
+  const line = { cost, lapsesAt: chargedAt + holdMs, ...note, noted: !!note || settleWithinMs > 0, isTraced: false };
   if (hold)
     return { ...line, lapsesAt: hold.at, kept: line.kept || hold.amount !== line.cost, isHeld: true, isKnown: true };
+  const trace = readTrace(tables, tally, job.ticket);
+  if (trace)
+    return {
+      ...line,
+      ...trace,
+      kept: line.kept || trace.kept,
+      noted: true,
+      isTraced: true,
+      isHeld: false,
+      isKnown: true,
+    };
   return { ...line, isHeld: false, isKnown: !!note && settleWithinMs > 0 && now < line.lapsesAt + settleWithinMs };
 }
 
@@ -41,51 +58,75 @@ function change({ account }: OpenLine, cost: number): number {
   return applyCost(account, cost, account.tally.operation.chargedAt);
 }
 
-function place({ account, lapsesAt }: OpenLine, ticket: string, amount: number): void {
+function place({ account, lapsesAt, cost }: OpenLine, ticket: string, amount: number): void {
+  const { tables, tally } = account;
   account.holds ??= new Holds();
-  account.holds.add(ticket, amount, account.tally.operation.chargedAt ?? account.tally.now, lapsesAt);
+  account.holds.add(ticket, amount, tally.operation.chargedAt ?? tally.now, lapsesAt);
+  writeTrace(tables, tally, ticket, { lapsesAt, kept: amount !== cost });
 }
 
-/** What is still to be charged for an entry. One whose key was reset while it was open has nothing to settle. */
-function owed({ account: { tally }, cost, isHeld, kept, lapsesAt }: OpenLine): number {
-  const actual = newCostOf(tally.operation, 'settle') ?? cost;
-  return isHeld ? actual - cost : tally.now >= lapsesAt ? actual - (kept ? cost : 0) : 0;
+function remove({ account: { tables, tally, holds } }: OpenLine, ticket: string): void {
+  holds?.remove(ticket);
+  forgetTrace(tables, tally, ticket);
+}
+
+/** Whether an entry without a hold has lapsed, as opposed to having been reset. */
+function hasLapsed({ account, isHeld, lapsesAt }: OpenLine): boolean {
+  return !isHeld && account.tally.now >= lapsesAt;
+}
+
+function costOf({ account, cost }: OpenLine): number {
+  return newCostOf(account.tally.operation, 'settle') ?? cost;
 }
 
 function hasRoom({ account: { tally } }: OpenLine, cost: number): boolean {
   return cost <= 0 || (cost <= algorithmOf(tally).room(tally) && !isMissing(tally));
 }
 
-function settle(lines: readonly OpenLine[], ticket: string, late: boolean): Status {
-  const refused = late && !lines.every((line) => !algorithmOf(line.account.tally).isStock || hasRoom(line, owed(line)));
-  for (const line of lines) {
-    const { tally, holds } = line.account;
-    const cost = refused || (!line.isHeld && isMissing(tally)) ? 0 : owed(line);
-    if (line.isHeld) holds?.remove(ticket);
-    const moved = line.isHeld || cost !== 0 ? change(line, cost) : 0;
-    if (algorithmOf(tally).isStock && cost > Math.max(moved, 0)) tally.uncollected = cost - moved;
-    line.by = refused ? 'lapse' : 'settle';
-  }
-  return refused ? 'closed' : late ? 'late' : 'ok';
+/** Why the job would pay for an order twice, or for stock that has been sold since its lapse, if it would. */
+function barOf(tables: Tables, job: CloseJob, lines: readonly OpenLine[], now: number): ClosedBy | undefined {
+  if (isPaidByAnother(tables, job, now)) return 'settle';
+  const afresh = lines.filter((line) => algorithmOf(line.account.tally).isStock && hasLapsed(line) && !line.kept);
+  return afresh.every((line) => hasRoom(line, costOf(line))) ? undefined : 'lapse';
 }
 
-function cancel(lines: readonly OpenLine[], ticket: string, late: boolean): Status {
-  for (const line of lines) {
-    line.by = late ? 'lapse' : 'cancel';
-    if (!line.isHeld) continue;
-    line.account.holds?.remove(ticket);
-    change(line, -line.cost);
-  }
-  return late ? 'closed' : 'ok';
+/** What is still to be charged for an entry. One whose key was reset while it was open has nothing to settle. */
+function owed(line: OpenLine): number {
+  if (line.isHeld) return costOf(line) - line.cost;
+  return hasLapsed(line) && !isMissing(line.account.tally) ? costOf(line) - (line.kept ? line.cost : 0) : 0;
 }
 
-function keep(lines: readonly OpenLine[], ticket: string): Status {
+function settle(lines: readonly OpenLine[], { ticket }: CloseJob, late: boolean): Status {
   for (const line of lines) {
     const { tally } = line.account;
+    const cost = owed(line);
+    if (line.isHeld) remove(line, ticket);
+    const moved = line.isHeld || cost !== 0 ? change(line, cost) : 0;
+    if (algorithmOf(tally).isStock && cost > Math.max(moved, 0)) tally.uncollected = cost - moved;
+    line.by = 'settle';
+  }
+  return late ? 'late' : 'ok';
+}
+
+function cancel(lines: readonly OpenLine[], { ticket, by }: CloseJob, lapsed: boolean): Status {
+  const late = lapsed && !lines.some(({ kept }) => kept);
+  for (const line of lines) {
+    if (line.isHeld) remove(line, ticket);
+    if (line.isHeld || (line.kept && hasLapsed(line) && line.account.tally.found)) change(line, -line.cost);
+    line.by = by ?? (late ? 'lapse' : 'cancel');
+  }
+  return late ? 'late' : 'ok';
+}
+
+function keep(lines: readonly OpenLine[], { ticket }: CloseJob): Status {
+  for (const line of lines) {
     if (line.isHeld) {
       place(line, ticket, 0);
-      change(line, (newCostOf(tally.operation, 'keep') ?? line.cost) - line.cost);
-    } else if (tally.now >= line.lapsesAt && !line.kept) change(line, line.cost);
+      change(line, costOf(line) - line.cost);
+    } else if (hasLapsed(line) && !line.kept) {
+      change(line, costOf(line));
+      Object.assign(line, { noted: true, isTraced: true });
+    }
     line.kept = true;
   }
   return 'ok';
@@ -110,7 +151,7 @@ function amend(lines: readonly OpenLine[], job: AmendJob, now: number): Status {
     const { operation } = line.account.tally;
     const growth = growthOf(line);
     line.cost = operation.actual ?? line.cost;
-    if (job.extends) line.lapsesAt = now + (job.holdMs ?? operation.holdMs);
+    if (job.holdMs) line.lapsesAt = now + job.holdMs;
     const holdsOn = line.isHeld || (growth > 0 && line.lapsesAt > now);
     line.kept &&= line.isHeld || !holdsOn;
     if (holdsOn) place(line, job.ticket, line.kept ? 0 : line.cost);
@@ -120,34 +161,31 @@ function amend(lines: readonly OpenLine[], job: AmendJob, now: number): Status {
   return 'ok';
 }
 
+const CLOSERS: Record<CloseJob['verb'], typeof settle> = { settle, cancel, keep };
+
 export function onReservation(tables: Tables, job: ReservationJob, now: number): Outcome {
   const { verb, ticket, operations } = job;
   const found = operations.map((operation) => look(tables, job, operation, now));
   const by = found.find((line) => line.by)?.by;
-  const open = found.some(({ isKnown, lapsesAt }) => isKnown && now < lapsesAt);
-  // Stock may have been sold since its lapse, so only a settlement can take it again.
-  const mayBeLate = verb === 'keep' ? !operations.some(({ policy }) => policy.algorithm.isStock) : verb !== 'amend';
-  const late = !open && mayBeLate && found.some(({ isKnown }) => isKnown);
-  if (by || !(open || late)) return { status: 'closed', tallies: [], ending: by && { by } };
+  const known = found.filter(({ isKnown }) => isKnown);
+  const late = known.every(({ lapsesAt }) => now >= lapsesAt);
+  if (by || known.length === 0 || (late && verb === 'amend'))
+    return { status: 'closed', tallies: [], ending: by && { by } };
 
   const lines = found.map((line, index) => ({
     ...line,
     account: openAccount(tables, job, operations[index] as Operation, now, true),
   }));
-  const wasKept = lines.some(({ kept }) => kept);
-  const status =
-    job.verb === 'amend'
-      ? amend(lines, job, now)
-      : verb === 'keep'
-        ? keep(lines, ticket)
-        : (verb === 'settle' ? settle : cancel)(lines, ticket, late);
-  if (status !== 'refused')
-    for (const line of lines) if (line.noted) writeNote(tables, line.account.tally, ticket, line);
-  if (status === 'closed') return { status, tallies: [], ending: { by: 'lapse' } };
-  if (verb === 'cancel') forgetRecord(tables, job, now);
-  else if (job.verb !== 'amend' && job.revival && (status === 'late' || verb === 'keep'))
-    reviveRecord(tables, job, job.revival, now);
-  else if (job.verb !== 'amend') extendRecord(tables, job, now);
-  else if (status === 'ok' && job.extends && !wasKept) renewRecord(tables, job, now);
-  return { status, tallies: lines.map(({ account }) => account.tally) };
+  const pays = job.verb === 'settle' || job.verb === 'keep';
+  const bar = pays && barOf(tables, job, lines, now);
+  if (bar) return { status: 'barred', tallies: [], ending: { by: bar } };
+  const status = job.verb === 'amend' ? amend(lines, job, now) : CLOSERS[job.verb](lines, job, late);
+  const tallies = lines.map(({ account }) => account.tally);
+  if (status === 'refused') return { status, tallies };
+
+  for (const line of lines) if (line.noted) writeNote(tables, line.account.tally, ticket, line);
+  if (pays) payRecord(tables, job, late, now);
+  else if (job.verb !== 'amend') forgetRecord(tables, job, now);
+  else if (job.holdMs) renewRecord(tables, job, job.holdMs, now);
+  return { status, tallies };
 }

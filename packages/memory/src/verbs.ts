@@ -23,6 +23,7 @@ import { writeNote } from './notes.js';
 import { forgetRecord, remember, replayOf } from './record.js';
 import { onReservation } from './reservation.js';
 import type { Tables } from './tables.js';
+import { forgetTrace, isTraced, writeTrace } from './traces.js';
 
 function openAll(tables: Tables, job: Job, now: number): Account[] {
   const writes = job.verb !== 'peek' && job.verb !== 'journal';
@@ -65,6 +66,7 @@ function makeRoom(
     const { tally, cell, job } = account;
     if (!written(account)) continue;
     if (isNoted(tally.operation, job)) count++;
+    if (isTraced(tally.operation) && !account.holds) count++;
     if (cell) continue;
     count += tally.operation.policy.keepsBooks ? 2 : 1;
     forStock ||= algorithmOf(account.tally).isStock;
@@ -81,6 +83,7 @@ function take(account: Account, job: SpendJob): void {
     const { ticket = '' } = job;
     account.holds ??= new Holds();
     account.holds.add(ticket, cost, now, now + operation.holdMs);
+    writeTrace(tables, tally, ticket, { lapsesAt: now + operation.holdMs });
     if (isNoted(operation, job)) writeNote(tables, tally, ticket, { cost, lapsesAt: now + operation.holdMs });
   }
   tally.applied = applyCost(account, cost, undefined);
@@ -113,7 +116,10 @@ function refund(tables: Tables, job: RefundJob, now: number): Outcome {
     const { tally, holds } = account;
     const { cost, holdMs, chargedAt, opened } = tally.operation;
     if (!tally.found || (holdMs > 0 && !holds?.find(ticket, now))) continue;
-    if (holdMs > 0) holds?.remove(ticket);
+    if (holdMs > 0) {
+      holds?.remove(ticket);
+      forgetTrace(tables, tally, ticket);
+    }
     tally.applied = moveCost(tally, -cost, chargedAt);
     if (opened && tally.value === 0 && tally.granted === 0) tally.startedAt = undefined;
     save(account);
@@ -153,7 +159,8 @@ function reset(tables: Tables, job: PlainJob, now: number): Outcome {
     const account = policy.journal ? openAccount(tables, job, operation, now, false) : undefined;
     if (account?.journalled)
       append(account, -account.journalled, 0, end < Infinity ? end + policy.retainMs : undefined);
-    const paths = [path, previousPath, policy.blockPath, beside(path, 'marks')];
+    const paths = [path, previousPath, policy.blockPath, beside(path, 'marks'), beside(path, 'holds')];
+    if (previousPath) paths.push(beside(previousPath, 'holds'));
     for (const each of paths) if (each) tables.delete(each, tag + member);
   }
   return { status: 'ok', tallies: [] };
@@ -192,10 +199,7 @@ export function runJob(tables: Tables, job: Job, now: number): Outcome {
       const accounts = openAll(tables, job, now);
       return { ...outcomeOf(accounts, true), page: readPage(accounts[0] as Account, job) };
     }
-    case 'begin':
-    case 'commit':
-    case 'confirm':
-    case 'void':
+    default:
       throw new TypeError(`${job.verb} is a step of the Redis store's own`);
   }
 }

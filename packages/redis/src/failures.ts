@@ -1,4 +1,4 @@
-import { floodError, isUnavailable, messageOf, quote, TallygateError } from '@tallygate/core';
+import { floodError, isUnavailable, messageOf, quote, redact, TallygateError } from '@tallygate/core';
 
 const QUEUE_FULL: RegExp = /The queue is full/;
 
@@ -49,8 +49,8 @@ export function isMoving(error: unknown): boolean {
 
 /** Redis and its clients repeat URLs, the arguments of a command and the name of a user whom they refuse. */
 export function withoutCredentials(error: unknown): string {
-  return messageOf(error)
-    .replace(/(\w+:\/\/)\S*@|(with args beginning with).*/g, '$1$2')
+  return redact(messageOf(error))
+    .replace(/(with args beginning with).*/g, '$1')
     .replace(/\bUser \S+ has/, 'this user has');
 }
 
@@ -82,9 +82,15 @@ export function wasShed(error: unknown): boolean {
   return shed.has(error as object);
 }
 
+const unapplied: WeakSet<object> = new WeakSet();
+
+export function markUnapplied(error: TallygateError): void {
+  unapplied.add(error);
+}
+
 /** Whether a call that failed so may have been applied all the same. */
 export function isUnheard(error: unknown): boolean {
-  return isUnavailable(error) && !wasShed(error);
+  return isUnavailable(error) && !wasShed(error) && !unapplied.has(error as object);
 }
 
 /** The errors of calls that are shed. Each is made once, since a stack trace costs more than a decision. */

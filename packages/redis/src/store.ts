@@ -1,24 +1,19 @@
-import {
-  announceMarks,
-  hasMarks,
-  type IdempotencyRecord,
-  type Job,
-  type Outcome,
-  type SpendJob,
-  type Store,
-  sleep,
-} from '@tallygate/core';
-import type { Entry } from './batching/batch.js';
-import { Batcher } from './batching/batcher.js';
+import { announceMarks, hasMarks, type Job, type Outcome, type Store, sleep } from '@tallygate/core';
+import type { Entry, OnUnheard } from './batching/batch.js';
+import { Batcher, type BatcherOwner } from './batching/batcher.js';
 import type { Slot } from './clients/adapter.js';
 import type { Context } from './context.js';
+import { Finisher, isEnding } from './endings/finisher.js';
+import { recall } from './endings/recall.js';
+import { TakeBack } from './endings/take-back.js';
 import { Errands } from './errands.js';
-import { isUnheard, unavailable, wasShed } from './failures.js';
+import { wasShed } from './failures.js';
 import { RedisInsights } from './insights/store.js';
 import { RedisOverrides } from './overrides/store.js';
 import { AcrossSlots } from './slots/across-slots.js';
-import { Finisher } from './slots/finisher.js';
-import { Voids } from './slots/voids.js';
+import { isBrief } from './slots/in-turn.js';
+import { Overdue } from './slots/overdue.js';
+import { placesOf } from './slots/records.js';
 import { Topology } from './topology/topology.js';
 import type { Health } from './transport/health.js';
 
@@ -33,8 +28,17 @@ export class RedisStore implements Store {
   /** By address. Each node of a Cluster has a clock, a pace and a health of its own. */
   readonly #batchers: Map<string, Batcher> = new Map();
   readonly #finisher: Finisher;
-  readonly #voids: Voids;
+  readonly #takeBack: TakeBack;
+  readonly #overdue: Overdue;
   readonly #across: AcrossSlots;
+
+  readonly #owner: BatcherOwner = {
+    reroute: (entry, deadline) => this.#reroute(entry, deadline),
+    stalled: (entry, overdue, deadline) => {
+      this.#finisher.track(this.#overdue.clearWay(entry, overdue, deadline).then(() => this.#reroute(entry, deadline)));
+    },
+    lost: (call) => recall(call, this.#finisher, this.#context),
+  };
 
   constructor(context: Context) {
     this.#context = context;
@@ -44,21 +48,25 @@ export class RedisStore implements Store {
     this.#errands = new Errands(context);
     this.insights = new RedisInsights(context, this.#errands);
     this.overrides = new RedisOverrides(context, this.#errands, () => this.#prepare());
-    const submit = (job: Job): Promise<Outcome> => this.#route(job, this.#topology.slotOfJob(job));
+    const submit = (job: Job, onUnheard?: OnUnheard): Promise<Outcome> => this.#submit(job, onUnheard);
     const finisher = new Finisher(context, submit);
     this.#finisher = finisher;
-    this.#voids = new Voids(finisher);
+    this.#takeBack = new TakeBack(context, finisher, submit);
     const { slotOf } = this.#topology;
     const healthOf = ({ operations }: Job): Health[] =>
       operations.map(({ tag }) => this.#batcherFor(slotOf(tag)).server.health);
-    this.#across = new AcrossSlots({ context, finisher, submit, slotOf, healthOf }, this.#voids);
+    const slots = { context, finisher, submit, slotOf, healthOf };
+    this.#across = new AcrossSlots(slots);
+    this.#overdue = new Overdue(slots);
   }
 
   apply(job: Job): Promise<Outcome> {
+    if (job.verb === 'charge' || job.verb === 'clamp' || job.verb === 'refuse') {
+      if (job.record) return this.#takeBack.keyed(job, job.record);
+      return this.#submit(job, isBrief(job) ? undefined : this.#takeBack.unkeyed);
+    }
     if (job.verb === 'grant') for (const { policy } of job.operations) this.#context.shortcut.avoid(policy);
-    if (job.record && (job.verb === 'charge' || job.verb === 'clamp' || job.verb === 'refuse'))
-      return this.#spendOnce(job, job.record);
-    return this.#route(job, this.#topology.slotOfJob(job));
+    return isEnding(job) ? this.#finisher.begin(job) : this.#submit(job, undefined);
   }
 
   /** Waits for the jobs under way, and for the jobs that they lead to. Each ends by its deadline. */
@@ -80,33 +88,24 @@ export class RedisStore implements Store {
     if (!this.#context.client.isCluster) this.#batcherFor(0).server.prepare();
   }
 
-  #route(job: Job, slot: Slot | undefined): Promise<Outcome> {
-    if (slot === undefined) return this.#across.apply(job);
-    const outcome = this.#batcherFor(slot).submit(job, slot);
+  #submit(job: Job, onUnheard: OnUnheard | undefined): Promise<Outcome> {
+    const slot = this.#slotOf(job);
+    if (slot === undefined) return this.#across.apply(job, onUnheard);
+    const outcome = this.#batcherFor(slot).submit(job, slot, onUnheard);
     return job.operations.some(hasMarks)
       ? outcome.then((settled) => announceMarks(this.#context.events, settled))
       : outcome;
   }
 
-  /** A charge under an idempotency key is taken back if it ends unheard. */
-  async #spendOnce(given: SpendJob, record: IdempotencyRecord): Promise<Outcome> {
-    const { runtime, timeoutMs, partitions } = this.#context;
-    const voiding = this.#voids.pendingFor(record);
-    const job = voiding ? { ...given, deadline: given.deadline ?? runtime.now() + timeoutMs } : given;
-    const voided = voiding?.then(() => true);
-    if (voided && !(await this.#finisher.until(voided, job.deadline ?? 0))) {
-      throw unavailable('Redis has not answered since the last call with this idempotencyKey');
-    }
-    // Copies of a sharded charge must meet at the record, whichever shards each has chosen.
-    const spread = job.wholes && this.#topology.hasSlots && partitions !== 1;
-    const slot = spread ? undefined : this.#topology.slotOfJob(job);
-    try {
-      return await this.#route(job, slot);
-    } catch (error) {
-      const wasOneCall = slot !== undefined && this.#topology.slotOfJob(job) !== undefined;
-      if (wasOneCall && job.verb !== 'refuse' && isUnheard(error)) this.#voids.add(job);
-      throw error;
-    }
+  /** The slot of all that a job may touch, or nothing if that spans several. */
+  #slotOf(job: Job): Slot | undefined {
+    const topology = this.#topology;
+    const slot = topology.slotOfJob(job);
+    // A charge in one slot keeps its record there, unless a retry might choose shards in another.
+    const mayBeAway = job.record?.isSpread && (job.verb === 'charge' || job.verb === 'refuse' ? job.wholes : true);
+    return mayBeAway && job.record && placesOf(job.record).some(({ tag }) => topology.slotOf(tag) !== slot)
+      ? undefined
+      : slot;
   }
 
   #batcherFor(slot: Slot): Batcher {
@@ -114,21 +113,20 @@ export class RedisStore implements Store {
     const address = client.isCluster ? client.nodeOf(slot as number) : '';
     let batcher = this.#batchers.get(address);
     if (!batcher) {
-      batcher = new Batcher(this.#context, this.#topology, (entry, deadline) => this.#reroute(entry, deadline));
+      batcher = new Batcher(this.#context, this.#topology, this.#owner);
       this.#batchers.set(address, batcher);
     }
     return batcher;
   }
 
-  /** Starts again with a job that was gathered before the topology was known. */
   #reroute(entry: Entry, deadline: number): void {
-    const slot = this.#topology.slotOfJob(entry.job);
+    const slot = this.#slotOf(entry.job);
     if (slot !== undefined) {
       this.#batcherFor(slot).resubmit(entry, slot, deadline);
       return;
     }
-    for (const { operations, resolve, reject } of entry.waiters) {
-      this.#across.apply({ ...entry.job, operations, deadline }).then(resolve, reject);
+    for (const { operations, resolve, reject, onUnheard } of entry.waiters) {
+      this.#across.apply({ ...entry.job, operations, deadline }, onUnheard).then(resolve, reject);
     }
   }
 }

@@ -87,7 +87,7 @@ local redis = (function(real)
 
   local function try(name, ...)
     for at, key in ipairs({ ... }) do
-      if (at == 1 or TAKES_KEYS[name]) and not declared[key] then
+      if (at == 1 and name ~= 'SCAN' or TAKES_KEYS[name]) and not declared[key] then
         error(name .. ' touches a key that was not declared: ' .. key)
       end
     end

@@ -81,10 +81,6 @@ export interface Warning {
     | 'LIMITER_PER_REQUEST'
     | 'IGNORED_OPTION'
     | 'NOT_ENFORCED'
-    | 'ONE_COST_FOR_ALL'
-    | 'REPLAY_REORDERED'
-    | 'RESERVATION_FORGOTTEN'
-    | 'TRANSFER_ACROSS_SLOTS'
     | 'CALLBACK_FAILED'
     | 'CLEANUP_FAILED';
   message: string;

@@ -88,9 +88,14 @@ export function recordKey(head: string, tag: string, id: string): string {
   return `${ownerKey(head, tag, '')}:~once:${id}`;
 }
 
-/** The attempt that is under way across slots for an idempotency key. */
-export function attemptKey(head: string, tag: string, id: string): string {
-  return `${ownerKey(head, tag, '')}:~attempt:${id}`;
+/** Held by the decision across slots that is under way for an idempotency key. */
+export function lockKey(head: string, tag: string, id: string): string {
+  return `${ownerKey(head, tag, '')}:~lock:${id}`;
+}
+
+/** Says whether a decision across slots was made, until every slot has applied it. */
+export function verdictKey(head: string, tag: string, intent: string): string {
+  return `${ownerKey(head, tag, '')}:~verdict:${intent}`;
 }
 
 /** What is remembered of one entry of a reservation. A pattern that finds the values of a name does not find these. */

@@ -4,7 +4,6 @@ import { Cache } from '../base/cache.js';
 import { digest, encodeKey, escapeText, type Key } from '../input/key.js';
 import { parseWindow, type Window } from '../input/window.js';
 import {
-  attemptKey,
   BESIDE,
   beside,
   bucketPath,
@@ -50,11 +49,13 @@ export interface ValueKey extends Stored {
   readonly place: Place;
 }
 
-export type StoredKey = ValueKey | (Stored & { readonly content: 'once' | 'attempt' | 'note' | 'receipt' });
+export type StoredKey = ValueKey | (Stored & { readonly content: 'once' | 'step' | 'note' | 'receipt' });
 
 const SIDE_KEYS: readonly string[] = Object.values(BESIDE).filter((part) => part !== BESIDE.block);
 /** The name comes first in a path, so a counter may itself be named "holds". */
 const KEY: RegExp = new RegExp(`^([^}]+)\\}(?:/([^:]+))?(:[^:]+(?::.+?)??)(?::(${SIDE_KEYS.join('|')}))?$`);
+/** What a decision across slots keeps while it is under way. */
+const STEP: RegExp = /^:~(lock|verdict|attempt):/;
 const DIGEST: RegExp = new RegExp(`^#[\\w-]{${digest('').length}}$`);
 
 export function isDigest(text: string): boolean {
@@ -136,7 +137,7 @@ export function keyParser(layouts: readonly KeyLayout[]): (head: string, redisKe
     const head = headOf(prefixHead, redisKey);
     const [, tag = '', member, path = '', set] = KEY.exec(redisKey.slice(head.length)) ?? [];
     if (redisKey.startsWith(recordKey(head, tag, ''))) return { redisKey, tag, content: 'once' };
-    if (redisKey.startsWith(attemptKey(head, tag, ''))) return { redisKey, tag, content: 'attempt' };
+    if (STEP.test(path)) return { redisKey, tag, content: 'step' };
     if (path.startsWith(noteKey('', '', ''))) return { redisKey, tag, content: 'note' };
     if (redisKey.startsWith(receiptKey(head, tag, ''))) return { redisKey, tag, content: 'receipt' };
 

@@ -1,7 +1,7 @@
 /** The private contract between the limiter and its stores. Each verb is a file of lua/verbs. */
 import type { Eventually } from '../base/eventually.js';
 import type { Operation } from './operation.js';
-import type { JournalVerb, Outcome } from './outcome.js';
+import type { ClosedBy, JournalVerb, Outcome } from './outcome.js';
 import type { InsightStore, OverrideStore } from './shared-stores.js';
 
 /** Where and how long a charge is remembered under its idempotency key. */
@@ -11,6 +11,24 @@ export interface IdempotencyRecord {
   /** Differs when the same key is used for another cost. */
   readonly fingerprint: string;
   readonly ttlMs: number;
+  /** Its decision has several hash tags, so a store with slots may keep it under a tag of its own. */
+  readonly isSpread?: boolean;
+}
+
+/** What a job has as one step of a commit across slots. See lua/lib/phases.lua. */
+export interface Step {
+  readonly phase?: 'ask' | 'prepare' | 'decide' | 'apply';
+  /** Names one attempt, in its intents and its verdict. */
+  readonly intent: string;
+  /** The hash tag of that verdict. */
+  readonly decider?: string;
+  /** The names, with commas, that only one decision at a time may have an intent for. */
+  readonly guards?: string;
+  /** How long after it is made an intent is overdue, and when this step's was made. */
+  readonly dueInMs?: number;
+  readonly asOf?: number;
+  /** What the verdict stores for whoever has to apply it. */
+  readonly plan?: string;
 }
 
 interface Work {
@@ -29,8 +47,12 @@ interface Work {
   /** Names a charge in its holds, its notes and its record. */
   readonly ticket?: string;
   readonly record?: IdempotencyRecord;
-  /** Text that a replay gets back, or that a leading step leaves for whoever comes to finish the others. */
+  /** Text that a replay gets back. */
   readonly memo?: string;
+  /** For the record, with commas: when each entry of the reservation was charged, and each operation in record order. */
+  readonly times?: string;
+  readonly parts?: string;
+  readonly step?: Step;
 }
 
 /**
@@ -45,43 +67,30 @@ export interface SpendJob extends Work {
   readonly wholes?: readonly Operation[];
 }
 
-/** Gives each cost back, and forgets the record. With `noteTicket`, it does so once however often it is sent. */
+/** Gives each cost back, and forgets the record. A charge that was `unheard` stays if anyone has come to rely on it. */
 export interface RefundJob extends Work {
   readonly verb: 'refund';
-  readonly noteTicket?: string;
+  readonly unheard?: boolean;
 }
 
 interface ReservationWork extends Work {
   readonly ticket: string;
-  /** Across slots, the leader rules on the reservation, and each follower does as it has ruled. */
-  readonly role?: 'leader' | 'follower';
-  /** The id of the last amendment that the leader has committed. */
+  /** Across slots, what the other steps have found: a tally's `standing` and `amendedBy`. */
+  readonly known?: number;
   readonly amendedBy?: number;
 }
 
 /** `settle` and `cancel` end a reservation's holds, and `keep` leaves them open with nothing to give back. */
 export interface CloseJob extends ReservationWork {
   readonly verb: 'settle' | 'cancel' | 'keep';
-  /** A step of a late settlement across slots, and the ticket of the holds that keep room for it. */
-  readonly late?: 'ask' | 'take' | 'refuse';
-  readonly cover?: string;
-  readonly revival?: Revival;
+  /** How a `cancel` is to be remembered, if it ends a reservation that was barred. */
+  readonly by?: ClosedBy;
 }
 
-/** What a late settlement needs to write its reservation's record again: the terms and times of its id. */
-export interface Revival {
-  readonly memo: string;
-  readonly times: readonly number[];
-}
-
-/** Resizes the holds that have an `actual` cost. With `extends`, each lasts for `holdMs`, or its own, from now. */
+/** Resizes the holds that have an `actual` cost. With `holdMs`, each lasts for so long from now. */
 export interface AmendJob extends ReservationWork {
   readonly verb: 'amend';
-  readonly extends: boolean;
   readonly holdMs?: number;
-  /** A step across slots, and the id of its amendment. See lua/lib/proposal.lua. */
-  readonly phase?: 'ask' | 'propose' | 'commit' | 'conclude' | 'renew';
-  readonly amendment?: number;
 }
 
 export type ReservationJob = CloseJob | AmendJob;
@@ -107,8 +116,9 @@ export interface JournalJob extends Work {
 
 /** What the Redis store sends to keep a decision whole across slots and faults. No other store meets one. */
 export interface ProtocolJob extends Work {
-  readonly verb: 'begin' | 'commit' | 'confirm' | 'void';
-  readonly facts?: Readonly<Record<string, string | number>>;
+  readonly verb: 'drop' | 'forget' | 'verdict' | 'disown' | 'recall';
+  /** The receipt of the call to `recall`. */
+  readonly receipt?: { readonly key: string; readonly tag: string; readonly serial: string };
 }
 
 export type Job = SpendJob | RefundJob | ReservationJob | AdjustJob | PlainJob | JournalJob | ProtocolJob;
@@ -133,7 +143,6 @@ const JOURNAL_VERBS: Partial<Record<Verb, JournalVerb>> = {
   amend: 'settle',
   cancel: 'cancel',
   refund: 'refund',
-  void: 'refund',
   release: 'release',
   reset: 'reset',
 };
@@ -147,9 +156,6 @@ export function isOnReservation(job: Job): job is ReservationJob {
 }
 
 /** Whether a charge of this operation leaves a note beside its hold. */
-export function isNoted({ holdMs, settleWithinMs }: Operation, { label, ticket }: Job): boolean {
-  return holdMs > 0 && !!(label || settleWithinMs) && !ticket?.startsWith(PROVISIONAL);
+export function isNoted({ holdMs, settleWithinMs }: Operation, { label }: Job): boolean {
+  return holdMs > 0 && !!(label || settleWithinMs);
 }
-
-/** What the ticket of a provisional hold starts with. */
-export const PROVISIONAL: string = '~';

@@ -33,14 +33,21 @@ export interface Operation {
   readonly settleWithinMs?: number;
   /** The real cost for `settle`, or the new one for `amend`. Without it the estimate stands. */
   readonly actual?: number;
-  /** For a `refund` that undoes a provisional charge: it started the key's window or made its counter, which goes too. */
+  /** For a `refund` that undoes a charge which should not have been made: it started the key's window, which goes too. */
   readonly opened?: boolean;
+  /** A `refund` is made only if this operation's value is so much. Only leases ask that, and only of Redis. */
+  readonly expects?: number;
+  /** For the `refund` of a sharded counter: the shards that it goes back to. */
+  readonly drawn?: readonly Operation[];
   /** `limit` is an override's, or is what follows a ban. */
   readonly isOverridden?: boolean;
   /** An override refuses it until then, which may be Infinity. */
   readonly bannedUntil?: number;
   readonly successor?: Terms['successor'];
 }
+
+/** For how long after its hold a reservation can be settled, unless it has `settleWithin`. Twin of `LATE` in lua/lib/holds.lua. */
+export const LATE_MS: number = 86_400_000;
 
 const MAX_LIMITS: number = 32;
 

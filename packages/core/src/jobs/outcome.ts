@@ -5,10 +5,10 @@ export interface Replay {
   readonly ticket: string | undefined;
   readonly memo: string;
   readonly chargedAt: number;
-  /** Across slots: when each entry of the reservation was charged, the holds that were to be confirmed, and how long ago. */
+  /** Across slots: the job's `times` and `parts`. Format 1 also has `steps`, the holds that were still to be made final. */
   readonly times?: readonly number[];
+  readonly parts?: readonly number[];
   readonly steps?: string;
-  readonly ageMs?: number;
   readonly value: number;
   readonly applied: number;
 }
@@ -49,26 +49,20 @@ export interface StoredLine extends Omit<JournalLine, 'at'> {
 export type ClosedBy = ['settle', 'cancel', 'lapse'][number];
 
 /**
- * `closed`: the reservation is not open. `late`: it was settled after its lapse. The last three are met only across
- * slots, and lua/wire.json says what they mean.
+ * `closed`: the reservation is not open. `late`: it was settled or cancelled after its lapse. `barred`: it cannot be paid,
+ * for the reason in `ending`, and is to be cancelled. `busy`: a step across slots has met another decision's.
  */
-export type Status = 'ok' | 'refused' | 'replayed' | 'mismatch' | 'closed' | 'late' | 'lapsed' | 'absent' | 'busy';
+export type Status = 'ok' | 'refused' | 'replayed' | 'mismatch' | 'closed' | 'late' | 'barred' | 'busy';
 
 export interface Outcome {
   readonly status: Status;
   /** One for each operation, but none for a `reset` or a reservation that is closed. */
   readonly tallies: readonly Tally[];
   readonly replay?: Replay;
-  /** How a closed reservation ended, where that is remembered. */
-  readonly ending?: {
-    readonly by: ClosedBy;
-    readonly memo?: string;
-    readonly uncollected?: string;
-    readonly amendedBy?: number;
-  };
-  /** For a leading step that finds the reservation lapsed or absent: the last amendment that it knows of. */
-  readonly amendedBy?: number;
+  /** How a closed reservation ended, where that is remembered. Format 1 may have its costs as a `memo`. */
+  readonly ending?: { readonly by: ClosedBy; readonly memo?: string; readonly amendedBy?: number };
   readonly page?: { readonly lines: readonly StoredLine[]; readonly more: boolean };
-  /** For `begin`: the server's time, or that and the ticket of the attempt that was replaced. */
-  readonly earlier?: { readonly at: number; readonly ticket?: string };
+  /** For the steps of the Redis store's own: when it ran, and the verdict or the receipt that it read. */
+  readonly at?: number;
+  readonly text?: string;
 }

@@ -58,15 +58,17 @@ export interface Tally {
   previousRefilledAt?: number;
   /** Additions that have been given room across slots, and not yet made. */
   incoming?: number;
-  /** What the entry would take if it were settled late. */
-  estimate?: number;
+  /** Across slots, how its reservation stood: 1 if it had lapsed, and 2 if it was open. */
+  standing?: number;
   /** The part of a real cost that a counter's bound stopped. */
   uncollected?: number;
   /** How the key stands under the terms that follow its override, where these numbers do not tell. */
   later?: Tally;
+  /** The shards that a sharded counter's cost was taken from. */
+  drawn?: readonly Operation[];
   /** The marks that this job passed, as a bit for each. */
   fired?: number;
-  /** The id of the last amendment across slots that was made to its reservation. */
+  /** In format 1, the id of the last amendment across slots that was made to its reservation. */
   amendedBy?: number;
 }
 
@@ -120,7 +122,7 @@ export function refuses({ verdict, operation }: Tally): boolean {
 export function followUps(tallies: readonly Tally[]): Operation[] {
   return tallies
     .filter(({ verdict }) => verdict === 'fits')
-    .map(({ operation, now }) => ({ ...operation, chargedAt: now }));
+    .map(({ operation, now, drawn }) => ({ ...operation, chargedAt: now, drawn }));
 }
 
 /** The value without its open holds. Twin of `settled` in lua/lib/books.lua. */

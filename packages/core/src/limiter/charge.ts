@@ -5,10 +5,10 @@ import type { IdempotencyRecord } from '../jobs/job.js';
 import type { Operation } from '../jobs/operation.js';
 import type { Outcome } from '../jobs/outcome.js';
 import { followUps, refuses, type Tally } from '../jobs/tally.js';
-import { type Costs, checkOrder } from './costs.js';
+import type { Costs } from './costs.js';
 import type { DecisionRequest } from './events.js';
 import { isSlot, type Plan } from './plan.js';
-import { parseReservation, reservationId, timesOf } from './reservation.js';
+import { replayedId, reservationId, timesOf } from './reservation.js';
 import { onReservation, type SettleResult, settle } from './settlement.js';
 import type { Stores } from './stores.js';
 
@@ -82,10 +82,7 @@ export class Charge {
     } else if (replay) {
       // Across slots, a replay may have been judged before its record was found.
       for (const status of limits) status.allowed = true;
-      if (replay.memo) {
-        decision.reservationId = reservationId(replay.memo, replay.times ?? [replay.chargedAt], degraded);
-        checkOrder(decision.reservationId, this.reserved, stores.events);
-      }
+      if (replay.memo) decision.reservationId = replayedId(replay, this.reserved, degraded);
     } else if (plan.memo) {
       decision.reservationId = reservationId(plan.memo, timesOf(this.reserved, tallies), degraded);
       if (!degraded) for (const watcher of stores.events.watchers) watcher.reservation(this.reserved, 'opened');
@@ -108,7 +105,7 @@ export class Charge {
     return this.#plan.reserved ?? [];
   }
 
-  /** A failed refund may still have been applied, so it is never tried again. */
+  /** The store goes on with a refund that fails, so it is sent only once. */
   refund(): Promise<void> {
     const { operations, record, reservedRecord } = this.#plan;
     const others = operations.filter((each) => !this.reserved.includes(each));
@@ -126,10 +123,10 @@ export class Charge {
 
   /** Makes its holds and slots last their whole time again, and says whether any was open. */
   async renew(): Promise<boolean> {
-    const { ticket, label, record, reservedRecord } = this.#plan;
+    const { ticket, label, reservedRecord: record } = this.#plan;
     const operations = this.#charged(this.#plan.operations.filter(({ holdMs }) => holdMs > 0));
     if (!ticket) return false;
-    const job = { verb: 'amend', extends: true, operations, ticket, label, record: reservedRecord && record } as const;
+    const job = { verb: 'amend', renews: true, operations, ticket, label, record } as const;
     return (await onReservation(this.#stores, job, this.decision.degraded)).status === 'ok';
   }
 
@@ -161,13 +158,11 @@ export class Charge {
   }
 
   async #close(verb: 'cancel' | 'keep'): Promise<void> {
-    const { ticket, label, reservedRecord: record } = this.#plan;
+    const { ticket, label, memo, reservedRecord: record } = this.#plan;
     const operations = this.#charged(this.reserved);
-    const { reservationId: id, degraded } = this.decision;
-    // An estimate that is kept after its lapse has lost its record with its hold.
-    const mayBeLate = verb === 'keep' && record && id && operations.some(({ settleWithinMs }) => settleWithinMs);
-    const revival = mayBeLate ? parseReservation(id).revival : undefined;
-    if (ticket) await onReservation(this.#stores, { verb, operations, record, ticket, label, revival }, degraded);
+    const times = record && timesOf(this.reserved, this.tallies).join();
+    if (!ticket) return;
+    await onReservation(this.#stores, { verb, operations, record, ticket, label, memo, times }, this.decision.degraded);
   }
 }
 

@@ -1,10 +1,7 @@
 import { invalid, show, type TallygateError } from '../base/errors.js';
 import type { Amount } from '../input/values.js';
 import { type Operation, parseCost } from '../jobs/operation.js';
-import type { Events } from './events.js';
-import { identityOf } from './idempotency.js';
 import { isSlot } from './plan.js';
-import { parseReservation } from './reservation.js';
 
 /** What the entries of a reservation really cost: one amount for each of them, a list in their order, or by name. */
 export type Costs = Amount | readonly Amount[] | Readonly<Record<string, Amount>>;
@@ -42,7 +39,7 @@ function fromNames(operations: readonly Operation[], costs: object): unknown[] {
 }
 
 /** Gives each operation its real cost. One that `costs` leaves out keeps its estimate. */
-export function withCosts(operations: readonly Operation[], costs: unknown, events: Events): readonly Operation[] {
+export function withCosts(operations: readonly Operation[], costs: unknown): readonly Operation[] {
   if (costs === undefined) return operations;
   if (typeof costs === 'object' && costs !== null) {
     const each = Array.isArray(costs) ? fromList(operations, costs) : fromNames(operations, costs);
@@ -54,23 +51,8 @@ export function withCosts(operations: readonly Operation[], costs: unknown, even
   }
   const actual = parseCost(costs, 'actualCost');
   if (new Set(operations.filter((each) => !isSlot(each)).map(({ cost }) => cost)).size > 1) {
-    events.warnOnce({
-      code: 'ONE_COST_FOR_ALL',
-      message:
-        'one cost was applied to every entry of a reservation whose estimates differed: give a list, or costs by name',
-    });
+    const estimates = operations.map(({ policy, cost }) => `${show(policy.name)} ${cost}`).join(', ');
+    throw notCosts(costs, `is one number for estimates that differ (${estimates}): give a list, or costs by name`);
   }
   return operations.map((operation) => ({ ...operation, actual }));
-}
-
-/** A replay gets the first call's id, so a list of costs is read in that call's order. */
-export function checkOrder(id: string, retried: readonly Operation[], events: Events): void {
-  if (retried.length < 2) return;
-  const first = parseReservation(id).operations.map(identityOf);
-  if (retried.every((each, index) => identityOf(each) === first[index])) return;
-  events.warnOnce({
-    code: 'REPLAY_REORDERED',
-    message:
-      "a retry gave a reservation's entries in another order, and a list of costs follows the first call's: sort the entries before each call",
-  });
 }

@@ -2,10 +2,26 @@ import { TallygateError } from '../base/errors.js';
 import { digest, encodeKey } from '../input/key.js';
 import type { IdempotencyRecord } from '../jobs/job.js';
 import { type Operation, valueIdOf } from '../jobs/operation.js';
+import { isSharded } from '../shards/shares.js';
 
 /** Tells an entry from the others of its decision, whatever its cost. Stock sorts first. */
-export function identityOf(operation: Operation): string {
+function identityOf(operation: Operation): string {
   return `${operation.policy.algorithm.isStock ? 0 : 1}${valueIdOf(operation)}`;
+}
+
+/** The same for a retry in any order. */
+export function inRecordOrder(operations: readonly Operation[]): Operation[] {
+  return operations.toSorted((a, b) => (identityOf(a) < identityOf(b) ? -1 : 1));
+}
+
+export function fingerprintOf(operations: readonly Operation[]): string {
+  return inRecordOrder(operations)
+    .map(({ cost }) => cost)
+    .join();
+}
+
+export function isSpread(operations: readonly Operation[], tag: string): boolean {
+  return operations.some((each) => each.tag !== tag || isSharded(each));
 }
 
 /**
@@ -19,15 +35,15 @@ export function recordFor(
   scope: string = '',
 ): IdempotencyRecord | undefined {
   if (idempotencyKey === undefined) return undefined;
-  const scoped = operations
-    // The record goes with a counter if there is one: across slots its step comes last, after the limits have passed.
-    .map((each) => ({ tag: each.tag, cost: each.cost, id: identityOf(each) }))
-    .sort((a, b) => (a.id < b.id ? -1 : 1));
+  const sorted = inRecordOrder(operations);
+  // The record goes with a counter if there is one: across slots its step decides, after the limits have passed.
+  const { tag } = sorted[0] as Operation;
   return {
-    tag: scoped[0]?.tag as string,
-    id: digest(scope + [encodeKey(idempotencyKey, 'idempotencyKey'), ...scoped.map(({ id }) => id)].join(' ')),
-    fingerprint: scoped.map(({ cost }) => cost).join(),
+    tag,
+    id: digest(scope + [encodeKey(idempotencyKey, 'idempotencyKey'), ...sorted.map(identityOf)].join(' ')),
+    fingerprint: fingerprintOf(sorted),
     ttlMs,
+    isSpread: isSpread(sorted, tag),
   };
 }
 

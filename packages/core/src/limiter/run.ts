@@ -1,4 +1,4 @@
-import { invalid, messageOf, quote, TallygateError } from '../base/errors.js';
+import { invalid, isUnavailable, messageOf, quote, TallygateError } from '../base/errors.js';
 import type { Decision } from '../jobs/decision.js';
 import type { Operation } from '../jobs/operation.js';
 import type { Wait } from '../waiting/wait.js';
@@ -43,8 +43,9 @@ async function whileHolding<Result>(
   } finally {
     renewals.stop();
     if (renewals.pending) await renewals.pending;
-    // The work is done, so its result must not be lost to a fault here.
+    // The work is done, so its result must not be lost to a fault here. The store goes on trying after an outage.
     await Promise.all([charge.freeSlots(), charge.keep()]).catch((error: unknown) => {
+      if (isUnavailable(error)) return;
       const message = `a charge could not be closed after its work: ${quote(messageOf(error))}`;
       events.warnOnce({ code: 'CLEANUP_FAILED', message });
     });

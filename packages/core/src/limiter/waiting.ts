@@ -1,4 +1,4 @@
-import { messageOf, TallygateError } from '../base/errors.js';
+import { isUnavailable, messageOf, TallygateError } from '../base/errors.js';
 import type { Eventually } from '../base/eventually.js';
 import type { Operation } from '../jobs/operation.js';
 import type { Outcome } from '../jobs/outcome.js';
@@ -105,6 +105,8 @@ class Call extends Waiter<Charge> {
 
   protected undo(charge: Charge): Promise<void> {
     return charge.refund().catch((error: unknown) => {
+      // The store goes on trying after an outage.
+      if (isUnavailable(error)) return;
       const message = `an aborted call stays charged: ${messageOf(error)}`;
       this.#host.stores.events.warnOnce({ code: 'CLEANUP_FAILED', message });
     });

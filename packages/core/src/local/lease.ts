@@ -1,4 +1,4 @@
-import { messageOf } from '../base/errors.js';
+import { isUnavailable, messageOf } from '../base/errors.js';
 import type { Eventually } from '../base/eventually.js';
 import { MAX } from '../input/values.js';
 import type { Operation } from '../jobs/operation.js';
@@ -157,21 +157,15 @@ export class Lease {
     try {
       const now = amount > 0 ? this.#backend.now() : undefined;
       if (amount === 0 || !this.#block || this.#timeNow(now) === undefined) return;
-      await this.#refund(this.#block.surrender(amount), this.#block.witness, now);
+      const units = this.#block.surrender(amount);
+      // After a reset the units are no longer in the count, and a refund would take other usage off it.
+      const witness = { ...witnessOf(units), expects: this.#block.witness };
+      await this.#backend.send({ verb: 'refund', operations: [units, witness], now });
     } catch (error) {
+      // The store goes on trying after an outage.
+      if (isUnavailable(error)) return;
       const message = `what was left of a lease stays charged until its window ends: ${messageOf(error)}`;
       this.#backend.warn({ code: 'CLEANUP_FAILED', message });
     }
-  }
-
-  /** After a reset the units are no longer in the count, and a refund would take other usage off it. */
-  async #refund(units: Operation, witness: number, now: number | undefined): Promise<void> {
-    const asking = witnessOf(units);
-    const isWitnessed = async (verb: 'peek' | 'refund', operations: Operation[]): Promise<boolean> =>
-      (await this.#backend.send({ verb, operations, now, finishing: true })).tallies.at(-1)?.value === witness;
-    if (!(await isWitnessed('peek', [asking])) || (await isWitnessed('refund', [units, asking]))) return;
-    // The reset came between the two calls.
-    const operations = [{ ...units, limit: Infinity, chargedAt: undefined }];
-    await this.#backend.send({ verb: 'charge', operations, now, finishing: true });
   }
 }

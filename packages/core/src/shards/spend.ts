@@ -32,7 +32,8 @@ function tallyOf({ whole, shards }: Part, { status, tallies }: Outcome): Tally {
       tallies.find(({ operation }) => operation.policy === whole.policy && operation.tag === shard.operation.tag) ??
       shard,
   );
-  return { ...sum(whole, latest), verdict: 'fits', applied: latest.reduce((total, { applied }) => total + applied, 0) };
+  const drawn = latest.filter(({ applied }) => applied !== 0).map(({ operation }) => operation);
+  return { ...sum(whole, latest), verdict: 'fits', applied: drawn.reduce((total, { cost }) => total + cost, 0), drawn };
 }
 
 /** Additions that race for the last room would each keep taking a part of it, so they step back for different times. */
@@ -95,23 +96,6 @@ export async function spend(
   };
 }
 
-/** A restock may have filled the shard that was charged, so the amount goes wherever there is room, then past `upper`. */
-async function giveBack(store: Store, runtime: Runtime, { now, deadline }: Job, whole: Operation): Promise<void> {
-  const add = (amount: number, limit: number): Promise<Outcome> =>
-    spend(store, runtime, { verb: 'clamp', operations: [{ ...whole, cost: 0 - amount, limit }], now, deadline });
-  const { status, tallies } = await add(whole.cost, whole.limit);
-  const rest = whole.cost + (tallies[0] as Tally).applied;
-  if (status === 'ok' && rest > 0) await add(rest, Infinity);
-}
-
-async function refund(store: Store, runtime: Runtime, job: Job): Promise<Outcome> {
-  await Promise.all([
-    store.apply({ ...job, operations: job.operations.filter((operation) => !isSharded(operation)) }),
-    ...job.operations.filter(isSharded).map((whole) => giveBack(store, runtime, job, whole)),
-  ]);
-  return { status: 'ok', tallies: [] };
-}
-
 /** Serves `set` and `create`. */
 async function put(store: Store, job: Job, whole: Operation): Promise<Outcome> {
   const operations = shardsOf(whole).map((shard, index) => ({
@@ -126,5 +110,7 @@ export async function applySharded(store: Store, runtime: Runtime, job: Job): Pr
   const whole = job.operations[0] as Operation;
   if (job.verb === 'reset') return store.apply({ ...job, operations: shardsOf(whole) });
   if (job.verb === 'set' || job.verb === 'create') return put(store, job, whole);
-  return job.verb === 'refund' ? refund(store, runtime, job) : spend(store, runtime, job);
+  if (job.verb !== 'refund') return spend(store, runtime, job);
+  const operations = job.operations.flatMap((each) => (isSharded(each) ? (each.drawn ?? []) : each));
+  return store.apply({ ...job, operations });
 }

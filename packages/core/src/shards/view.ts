@@ -87,7 +87,7 @@ export class View {
   }
 
   /** Takes in a shard's answer to a sale, and returns the whole counter's tally. */
-  sold(index: number, { value, applied, period, now }: Tally, whole: Operation): Tally {
+  sold(index: number, { operation, value, applied, period, now }: Tally, whole: Operation): Tally {
     this.#total += value - (this.#values[index] as number);
     this.#values[index] = value;
     if (value < (this.#rooms[index] ?? 0)) this.#rooms[index] = value;
@@ -96,6 +96,7 @@ export class View {
     tally.found = true;
     tally.value = this.#total;
     tally.applied = applied;
+    tally.drawn = [operation];
     return tally;
   }
 

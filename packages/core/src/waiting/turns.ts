@@ -69,7 +69,7 @@ class Turn {
 
   async #check(): Promise<void> {
     if (this.#held) {
-      if ((await this.#send({ verb: 'amend', extends: true, ...this.#held }))?.status === 'closed')
+      if ((await this.#send({ verb: 'amend', holdMs: HOLD_MS, ...this.#held }))?.status === 'closed')
         this.#held = undefined;
       return;
     }

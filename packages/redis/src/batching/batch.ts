@@ -1,10 +1,17 @@
 import type { Job, Operation, Outcome } from '@tallygate/core';
 
+/**
+ * Is told, before its job fails, that the job may have been applied all the same. `fate` gives the outcome if it was, and
+ * rejects if that cannot be learned.
+ */
+export type OnUnheard = (job: Job, fate: Promise<Outcome | undefined>) => void;
+
 export interface Waiter {
   /** Its own, though it was folded into an equal job: callers find a tally by its operation. */
   readonly operations: readonly Operation[];
   resolve(outcome: Outcome): void;
   reject(error: unknown): void;
+  readonly onUnheard: OnUnheard | undefined;
 }
 
 /** One job on its way to the script, with a waiter for each equal job that was folded into it. */
@@ -18,6 +25,8 @@ export interface Entry {
   lagMs: number;
   /** How often it met more lapsed holds or aged entries than one call may read. */
   backlogs: number;
+  /** It has met overdue intents that could not be finished in time, and now goes on beside them. */
+  patient: boolean;
 }
 
 /** At this weight a call is closed, so that it never holds Redis for long. */
@@ -26,12 +35,13 @@ const MAX_WEIGHT: number = 64;
 export const MAX_FOLDED_COST: number = 2 ** 32;
 
 export function createEntry(job: Job, waiter: Waiter): Entry {
-  return { job, waiters: [waiter], allHolds: false, misses: 0, lagMs: 0, backlogs: 0 };
+  return { job, waiters: [waiter], allHolds: false, misses: 0, lagMs: 0, backlogs: 0, patient: false };
 }
 
 /** The job's own hash tag. On Cluster all its keys are in that tag's slot. */
-export function tagOf({ operations, record }: Job): string {
-  return operations[0]?.tag ?? record?.tag ?? '~';
+export function tagOf(job: Job): string {
+  const { operations, record, step } = job;
+  return operations[0]?.tag ?? record?.tag ?? step?.decider ?? ((job.verb === 'recall' && job.receipt?.tag) || '~');
 }
 
 /** Whether the script can apply many copies as one, and each caller's tally can be told from the result. */
@@ -42,7 +52,7 @@ function isRepeatable({ policy, cost, limit }: Operation): boolean {
 
 /** Whether two jobs differ in nothing but their keys. */
 export function sameShape(a: Job, b: Job): boolean {
-  if (a.verb !== b.verb || a.now !== b.now || a.ticket || b.ticket) return false;
+  if (a.verb !== b.verb || a.now !== b.now || a.ticket || b.ticket || a.step || b.step) return false;
   // The other verbs have details of their own, and are too rare to be worth comparing.
   if ((a.verb !== 'charge' && a.verb !== 'peek' && a.verb !== 'clamp') || a.label !== b.label || a.as !== b.as)
     return false;
@@ -57,11 +67,15 @@ export function sameShape(a: Job, b: Job): boolean {
 }
 
 /** Roughly how long the script takes over a job. */
-function weightOf({ operations, ticket, record, verb }: Job): number {
+function weightOf({ operations, ticket, record, step, verb }: Job): number {
   let weight = verb === 'journal' ? MAX_WEIGHT / 4 : record ? 1 : 0;
   for (const { policy } of operations)
     weight += Math.max(policy.algorithm.weight, ticket ? 2 : 1) + (policy.marks || (policy.journal && ticket) ? 1 : 0);
-  return weight;
+  return step ? 2 * weight + 1 : weight;
+}
+
+export function isWatching({ onUnheard }: Waiter): boolean {
+  return onUnheard !== undefined;
 }
 
 function touch(latest: Map<string, Entry>, entry: Entry): Map<string, Entry> {
@@ -74,6 +88,8 @@ export class Batch {
   /** Without one, the call has the whole timeout. */
   readonly deadline: number | undefined;
   entries: Entry[] = [];
+  /** Someone wants to know what became of a job even if its reply is lost, or receipts would pile up on a best-seller. */
+  reusesReceipt: boolean = false;
   /**
    * The latest entry to touch each tag. Folding into an earlier one would reorder work on that tag.
    * On Cluster most batches have one entry, so the map is made only for a second.
@@ -100,11 +116,14 @@ export class Batch {
       if (index > 0 && this.#latest && this.#latest.get(tag) !== entry) return false;
     }
     entry.waiters.push(waiter);
+    if (waiter.onUnheard) this.reusesReceipt = true;
     return true;
   }
 
   add(entry: Entry): void {
     this.#weight += weightOf(entry.job);
+    if (entry.waiters.some(isWatching) || (entry.job.step && entry.job.operations.length > 0))
+      this.reusesReceipt = true;
     const first = this.entries[0];
     if (!first) {
       this.entries = [entry];

@@ -3,9 +3,10 @@ import type { Slot } from '../clients/adapter.js';
 import type { Context } from '../context.js';
 import type { Topology } from '../topology/topology.js';
 import { Server } from '../transport/server.js';
-import { Batch, createEntry, type Entry } from './batch.js';
-import { Call, type CallOwner } from './call.js';
+import { Batch, createEntry, type Entry, type OnUnheard } from './batch.js';
+import { Call, type CallOwner, type CallStore } from './call.js';
 import { type Lane, ownersOf, type Parcel } from './parcel.js';
+import { Receipts } from './receipts.js';
 
 /** Deadlines this close together share a call, which keeps the earlier one. */
 const DEADLINE_STEP_MS: number = 4;
@@ -24,15 +25,22 @@ function idOf(slot: Slot, deadline: number | undefined, lane: Lane, job: Job): S
   return `${lane} ${deadline} ${lane === 'flood' ? ownersOf(job) : slot}`;
 }
 
+/** What a batcher leaves to its store. */
+export interface BatcherOwner extends CallStore {
+  /** Starts again with a job that was gathered before the topology was known. */
+  reroute(entry: Entry, deadline: number): void;
+}
+
 /**
  * Gathers the jobs for one server into calls, one slot in each. While a call is open, Redis has work, so jobs gather
  * until the turn of the event loop ends. Otherwise they leave as soon as the code that made them has run.
  */
 export class Batcher implements CallOwner {
   readonly server: Server;
+  readonly store: BatcherOwner;
+  readonly receipts: Receipts;
   readonly #context: Context;
   readonly #topology: Topology;
-  readonly #reroute: (entry: Entry, deadline: number) => void;
   /** The batch that was added to last. Most flushes have no other. */
   #latest: Parcel | undefined;
   /** Each flush makes a new map: one that is emptied and reused keeps garbage alive for longer. */
@@ -40,20 +48,25 @@ export class Batcher implements CallOwner {
   /** Of the batches and the open calls. */
   #load: number = 0;
 
-  constructor(context: Context, topology: Topology, reroute: (entry: Entry, deadline: number) => void) {
+  constructor(context: Context, topology: Topology, store: BatcherOwner) {
     this.server = new Server(context, topology);
     this.#context = context;
     this.#topology = topology;
-    this.#reroute = reroute;
+    this.store = store;
+    this.receipts = new Receipts(context);
+  }
+
+  get hasSlots(): boolean {
+    return this.#topology.hasSlots;
   }
 
   get idle(): boolean {
     return this.#load === 0;
   }
 
-  submit(job: Job, slot: Slot): Promise<Outcome> {
+  submit(job: Job, slot: Slot, onUnheard: OnUnheard | undefined): Promise<Outcome> {
     return new Promise((resolve, reject) => {
-      const waiter = { operations: job.operations, resolve, reject };
+      const waiter = { operations: job.operations, resolve, reject, onUnheard };
       const parcel = this.#parcelFor(job, slot, job.deadline);
       if (!parcel.batch.fold(job, waiter)) this.#add(parcel, createEntry(job, waiter));
     });
@@ -65,7 +78,7 @@ export class Batcher implements CallOwner {
 
   reroute(entry: Entry, deadline: number): TallygateError | undefined {
     const objection = this.#topology.objectionTo(entry.job);
-    if (!objection) this.#reroute(entry, deadline);
+    if (!objection) this.store.reroute(entry, deadline);
     return objection;
   }
 

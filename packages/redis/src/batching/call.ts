@@ -1,6 +1,7 @@
 import { receiptKey, type TallygateError } from '@tallygate/core';
 import type { Slot } from '../clients/adapter.js';
 import type { Context } from '../context.js';
+import { isFinal, markUnapplied } from '../failures.js';
 import type { Queue, Waiting } from '../flow/queue.js';
 import type { Topology } from '../topology/topology.js';
 import type { ServerClock } from '../transport/clock.js';
@@ -8,8 +9,9 @@ import type { Due } from '../transport/deadlines.js';
 import { decode, type Reply } from '../wire/decode.js';
 import { type Encoded, encode } from '../wire/encode.js';
 import { writeHeader } from '../wire/format.generated.js';
-import { type Entry, tagOf } from './batch.js';
+import { type Entry, isWatching, tagOf } from './batch.js';
 import { type Lane, ownersOf, type Parcel } from './parcel.js';
+import { RECALL_WITHIN_MS, type Receipt, type Receipts, serialOf } from './receipts.js';
 
 const NONE: readonly Entry[] = [];
 
@@ -17,7 +19,24 @@ function reject({ waiters }: Entry, error: TallygateError): void {
   for (const waiter of waiters) waiter.reject(error);
 }
 
+/** A call that may have been applied, and whose receipt can tell. */
+export interface LostCall {
+  readonly encoded: Encoded;
+  readonly receipt: Receipt;
+  /** Until when its receipt is sure to be there, by `Runtime.now`. */
+  readonly keptUntil: number;
+}
+
+export interface CallStore {
+  /** Sends a job again once the intents in its way have ended. Of those, it has met these `overdue`. */
+  stalled(entry: Entry, overdue: readonly string[], deadline: number): void;
+  lost(call: LostCall): void;
+}
+
 export interface CallOwner {
+  readonly store: CallStore;
+  readonly receipts: Receipts;
+  readonly hasSlots: boolean;
   resubmit(entry: Entry, slot: Slot, deadline: number): void;
   /** Sends the job where the topology now says, or returns why it may not be sent. */
   reroute(entry: Entry, deadline: number): TallygateError | undefined;
@@ -58,6 +77,9 @@ export class Call implements Due<Call>, Waiting {
   readonly #owner: CallOwner;
   #entries: readonly Entry[];
   #encoded: Encoded | undefined;
+  readonly #reusesReceipt: boolean;
+  /** One that another call will use again. Any other call's receipt is its own, and soon expires. */
+  #receipt: Receipt | undefined;
 
   constructor(
     context: Context,
@@ -80,6 +102,7 @@ export class Call implements Due<Call>, Waiting {
     this.slackMs = Math.min(context.timeoutMs / 10, 20);
     this.full = full;
     this.#version = version;
+    this.#reusesReceipt = batch.reusesReceipt;
     this.#context = context;
     this.#owner = owner;
     this.#entries = entries;
@@ -142,13 +165,15 @@ export class Call implements Due<Call>, Waiting {
   /** The argument of an attempt made at `sentAt`. One that `mayBeCopied` leaves a receipt even if it is refused. */
   attempt(clock: ServerClock, sentAt: number, mayBeCopied: boolean): string {
     const { head } = this;
+    const { hasSlots } = this.#owner;
     const { timeoutMs, runtime, shortcut } = this.#context;
     this.attempts++;
     if (!this.#encoded) {
-      const receipt = receiptKey(head, this.tag, this.#context.nameReceipt());
+      if (this.#reusesReceipt) this.#receipt = this.#owner.receipts.take(this.slot, head, this.tag, this.#version);
+      const receipt = this.#receipt?.key ?? receiptKey(head, this.tag, this.#context.nameReceipt());
       this.#encoded = encode(
         this.#entries,
-        { head, shortcut },
+        { head, shortcut, hasSlots },
         receipt,
         clock.at(sentAt),
         clock.forbidden ? runtime.wallClock() : undefined,
@@ -158,20 +183,26 @@ export class Call implements Due<Call>, Waiting {
     // An estimate that is too late by more than the slack fails the first bound; by less, it keeps the second safe.
     const notBefore = clock.at(sentAt - this.slackMs);
     const deadline = clock.at(this.deadline - this.slackMs);
-    const receiptTtl = this.#encoded.writes && (`"${timeoutMs + 1000}"` as const);
-    return `[${writeHeader({ notBefore, deadline, receiptTtl, needsReceipt: mayBeCopied || this.attempts > 1 })}${this.#encoded.text}]`;
+    const receiptTtl =
+      this.#encoded.writes && (`"${timeoutMs + 1000 + (this.#receipt ? RECALL_WITHIN_MS : 0)}"` as const);
+    const serial = this.#receipt ? (`"${serialOf(this.#receipt)}"` as const) : false;
+    const needsReceipt = mayBeCopied || this.attempts > 1;
+    return `[${writeHeader({ notBefore, deadline, receiptTtl, needsReceipt, serial, hasSlots })}${this.#encoded.text}]`;
   }
 
   succeed(reply: Reply): void {
-    decode(this.#encoded as Encoded, reply, this.#context.shortcut, (entry) =>
-      this.#owner.resubmit(entry, this.slot, this.deadline),
+    if (this.#receipt) this.#owner.receipts.putBack(this.slot, this.#receipt);
+    decode(this.#encoded as Encoded, reply, this.#context.shortcut, (entry, overdue) =>
+      overdue
+        ? this.#owner.store.stalled(entry, overdue, this.deadline)
+        : this.#owner.resubmit(entry, this.slot, this.deadline),
     );
     this.#close();
     this.#owner.finished(this.load);
   }
 
   fail(error: TallygateError): void {
-    this.#reject(this.#close(), error);
+    this.#reject(this.#giveUp(error), error);
   }
 
   /**
@@ -179,8 +210,26 @@ export class Call implements Due<Call>, Waiting {
    * otherwise keep the event loop from ever reading a reply.
    */
   failSoon(error: TallygateError, errors?: readonly TallygateError[]): void {
-    const entries = this.#close();
+    const entries = this.#giveUp(error);
     this.#context.runtime.endOfTurn(() => this.#reject(entries, error, errors));
+  }
+
+  /** Whether Redis is known not to have applied it: it never left, or its only copy was turned down. */
+  get #isUnapplied(): boolean {
+    const wasCopied = this.attempts > 1 || this.#context.client.socketOf?.(this.slot) !== this.socket;
+    return this.firstSentAt === undefined || (!wasCopied && isFinal(this.lastError));
+  }
+
+  #giveUp(error: TallygateError): readonly Entry[] {
+    const [encoded, receipt] = [this.#encoded, this.#receipt];
+    if (this.#isUnapplied) {
+      markUnapplied(error);
+      if (receipt) this.#owner.receipts.putBack(this.slot, receipt);
+    } else if (encoded && receipt && this.#entries.some(({ waiters }) => waiters.some(isWatching))) {
+      const keptUntil = (this.firstSentAt as number) + this.#context.timeoutMs + RECALL_WITHIN_MS;
+      this.#owner.store.lost({ encoded, receipt, keptUntil });
+    }
+    return this.#close();
   }
 
   #reject(entries: readonly Entry[], error: TallygateError, errors?: readonly TallygateError[]): void {
@@ -193,6 +242,7 @@ export class Call implements Due<Call>, Waiting {
     const entries = this.#entries;
     this.#entries = NONE;
     this.#encoded = undefined;
+    this.#receipt = undefined;
     return entries;
   }
 }

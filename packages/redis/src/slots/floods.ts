@@ -12,6 +12,14 @@ interface Demand {
   crowded: boolean;
   /** They have asked for more than the whole limit, or Redis has refused one. */
   excessive: boolean;
+  /** Redis has refused one, and allowed none since. */
+  refusing: boolean;
+}
+
+/** What the other open decisions on its keys tell of one. */
+export interface Crowd {
+  readonly isFlood: boolean;
+  isRefused(): boolean;
 }
 
 /** Users who only share a limit that has room for them all are no flood. */
@@ -30,11 +38,12 @@ export class Floods {
   }
 
   /** What a flood loses for lack of time is refused, whatever `onStoreError` says, unless a server has gone silent. */
-  watch(job: Job, decide: (flooded: boolean) => Promise<Outcome>): Promise<Outcome> {
+  watch(job: Job, decide: (crowd: Crowd) => Promise<Outcome>): Promise<Outcome> {
     const demands = job.operations.map((operation) => this.#open(operation));
-    return decide(isFlood(demands)).then(
+    return decide({ isFlood: isFlood(demands), isRefused: () => demands.some(({ refusing }) => refusing) }).then(
       (outcome) => {
         if (outcome.status === 'refused') this.#noteRefusal(outcome);
+        else for (const demand of demands) demand.refusing = false;
         this.#close(job, demands);
         return outcome;
       },
@@ -49,7 +58,7 @@ export class Floods {
     const id = valueIdOf(operation);
     let demand = this.#demands.get(id);
     if (!demand) {
-      demand = { id, calls: 0, cost: 0, crowded: false, excessive: false };
+      demand = { id, calls: 0, cost: 0, crowded: false, excessive: false, refusing: false };
       this.#demands.set(id, demand);
     }
     demand.cost += operation.cost;
@@ -68,7 +77,7 @@ export class Floods {
   #noteRefusal({ tallies }: Outcome): void {
     for (const tally of tallies) {
       const demand = refuses(tally) && this.#demands.get(valueIdOf(tally.operation));
-      if (demand) demand.excessive = true;
+      if (demand) Object.assign(demand, { excessive: true, refusing: true });
     }
   }
 

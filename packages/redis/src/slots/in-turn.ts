@@ -1,10 +1,17 @@
-import { Cache, type Job, newTicket, type Operation, type Outcome, type SpendJob, valueIdOf } from '@tallygate/core';
-import { afterUndo, finishAll, type Slots, split, talliesOf } from './steps.js';
+import { Cache, HOUR, type Job, type Operation, type Outcome, type SpendJob, valueIdOf } from '@tallygate/core';
+import { afterUndo, type Slots, split, talliesOf } from './steps.js';
 
-/**
- * Limits alone, with no hold, lock-out or idempotency key, are charged slot by slot and refunded if a later slot refuses.
- * That needs no confirmation, and equal steps on a hot key fold into one. Their usage ends with its window anyway.
- */
+function endsSoon({ policy }: Operation): boolean {
+  const { lengthMs, algorithm, blockFor, keepsBooks, retainMs } = policy;
+  return lengthMs > 0 && lengthMs <= HOUR && !algorithm.isStock && !blockFor && !keepsBooks && retainMs === 0;
+}
+
+/** Whether it has only plain limits whose windows are an hour or less. A charge too many on those soon stops mattering. */
+export function isBrief({ ticket, operations }: Job): boolean {
+  return !ticket && operations.every(endsSoon);
+}
+
+/** Charges a brief job slot by slot, and refunds it if a later slot refuses. Equal steps on a hot key then fold into one. */
 export class InTurn {
   readonly #slots: Slots;
   /** Steps that refused last time. They go first, so a flood of refusals has nothing to give back. */
@@ -12,12 +19,6 @@ export class InTurn {
 
   constructor(slots: Slots) {
     this.#slots = slots;
-  }
-
-  static serves({ verb, ticket, operations }: SpendJob): boolean {
-    const isPlain = ({ policy }: Operation): boolean =>
-      !policy.algorithm.isStock && !policy.blockFor && !policy.keepsBooks;
-    return verb === 'charge' && !ticket && operations.every(isPlain);
   }
 
   async charge(job: SpendJob): Promise<Outcome> {
@@ -55,10 +56,9 @@ export class InTurn {
       chargedAt,
     }));
     if (operations.length === 0) return { status: 'ok', tallies };
-    const outcomes = await finishAll(
-      { verb: 'refund', operations, now, deadline, noteTicket: newTicket(this.#slots.context.runtime) },
-      this.#slots,
-    );
+    const { finisher } = this.#slots;
+    const refunds = split({ verb: 'refund', operations, now }, this.#slots).map((step) => finisher.finish(step));
+    const outcomes = await finisher.until(Promise.all(refunds), deadline ?? 0);
     const undone = talliesOf(operations, outcomes ?? []);
     return { status: 'ok', tallies: tallies.map((tally, index) => afterUndo(tally, undone[index])) };
   }

@@ -1,9 +1,17 @@
-import type { Job, Operation, Outcome, Tally, TallygateError } from '@tallygate/core';
+import {
+  type IdempotencyRecord,
+  isOnReservation,
+  type Job,
+  type Operation,
+  type Outcome,
+  stockFirst,
+  type Tally,
+} from '@tallygate/core';
 import type { Slot } from '../clients/adapter.js';
 import type { Context } from '../context.js';
-import { unavailable } from '../failures.js';
+import type { Finisher, Submit } from '../endings/finisher.js';
 import type { Health } from '../transport/health.js';
-import type { Finisher } from './finisher.js';
+import { placesOf } from './records.js';
 
 /** What the work across slots needs of the store. */
 export interface Slots {
@@ -13,66 +21,57 @@ export interface Slots {
   /** Of the server of each operation. */
   healthOf(job: Job): Health[];
   /** Sends a job whose keys are in one slot. */
-  submit(job: Job): Promise<Outcome>;
+  readonly submit: Submit;
 }
 
-/** One step for each slot, in the order of their first operations. The record goes with the step of its own slot. */
-export function split<Some extends Job>(job: Some, slots: Slots): Some[] {
-  const groups = new Map<Slot, Operation[]>();
-  for (const operation of job.operations) {
-    const slot = slots.slotOf(operation.tag);
-    if (!groups.get(slot)?.push(operation)) groups.set(slot, [operation]);
-  }
-  const recordSlot = job.record && slots.slotOf(job.record.tag);
-  if (recordSlot !== undefined) groups.set(recordSlot, groups.get(recordSlot) ?? []);
-  const steps: Some[] = [];
-  for (const [slot, operations] of groups) {
-    steps.push(job.record && slot !== recordSlot ? { ...job, operations, record: undefined } : { ...job, operations });
-  }
-  return steps;
+interface Part {
+  readonly operations: Operation[];
+  record: IdempotencyRecord | undefined;
 }
 
-/** The tallies of several steps, in the order of `operations`. */
+/**
+ * The deciding slot has a value, by which readers find its verdict. That is the one with the record, where a retry of any
+ * release meets the first call, or else stock, so that nothing is set aside on what buyers compete for. A reservation has
+ * the same one all its life.
+ */
+function deciderOf(job: Job): string {
+  const { operations, record } = job;
+  const withRecord = isOnReservation(job) ? undefined : operations.find(({ tag }) => tag === record?.tag);
+  return (withRecord ?? stockFirst(operations)[0] ?? (record as IdempotencyRecord)).tag;
+}
+
+/** One step for each slot, and first that which decides. */
+export function split<Some extends Job>(job: Some, { slotOf }: Slots): Some[] {
+  const parts = new Map<Slot, Part>();
+  const partOf = (tag: string): Part => {
+    const slot = slotOf(tag);
+    if (!parts.has(slot)) parts.set(slot, { operations: [], record: undefined });
+    return parts.get(slot) as Part;
+  };
+  partOf(deciderOf(job));
+  for (const operation of job.operations) partOf(operation.tag).operations.push(operation);
+  for (const place of job.record ? placesOf(job.record) : []) partOf(place.tag).record ??= place;
+  return Array.from(parts.values(), (part) => ({ ...job, ...part }));
+}
+
+/** The tallies of several steps, in the order of `operations`. Of two for one operation, the later counts. */
 export function talliesOf(operations: readonly Operation[], outcomes: readonly Outcome[]): Tally[] {
   const found = new Map<Operation, Tally>();
   for (const { tallies } of outcomes) for (const tally of tallies) found.set(tally.operation, tally);
-  const ordered: Tally[] = [];
-  for (const operation of operations) {
-    const tally = found.get(operation);
-    if (tally) ordered.push(tally);
-  }
-  return ordered;
+  return operations.flatMap((operation) => found.get(operation) ?? []);
 }
 
-/** Runs the steps at once. It is for work that leaves nothing amiss if only a part is done, or that a retry mends. */
+/** Runs the steps at once. It is for work that leaves nothing amiss if only a part is done. */
 export async function inParallel(job: Job, slots: Slots): Promise<Outcome> {
-  const outcomes = await Promise.all(split(job, slots).map(slots.submit));
+  const outcomes = await Promise.all(split(job, slots).map((step) => slots.submit(step)));
   return {
     status: outcomes.find(({ status }) => status !== 'ok')?.status ?? 'ok',
     tallies: talliesOf(job.operations, outcomes),
   };
 }
 
-/** Like `Promise.all`, but it fails only once every step has ended, so that none lands after it is taken back. */
-export async function allEnded<Result>(steps: readonly Promise<Result>[]): Promise<Result[]> {
-  await Promise.allSettled(steps);
-  return Promise.all(steps);
-}
-
-/** Has every step finished, and waits for that until the job's deadline. */
-export function finishAll(job: Job, slots: Slots, withinMs?: number): Promise<Outcome[] | undefined> {
-  const steps = split(job, slots).map((step) => slots.finisher.finish(step, withinMs));
-  return slots.finisher.until(Promise.all(steps), job.deadline ?? 0);
-}
-
-export function unfinished(): TallygateError {
-  return unavailable(
-    'a slot has not answered yet: the limiter goes on trying it, and the same call again finishes it too',
-  );
-}
-
 /** The figures of `tally`, as they stand now that its charge has been given back. */
 export function afterUndo(tally: Tally, undone: Tally | undefined): Tally {
-  const { value, found, startedAt, part, expiresAt, held } = undone ?? tally;
-  return { ...tally, value, found, startedAt, part, expiresAt, held, applied: 0 };
+  const { value, found, startedAt, part, expiresAt, ttlEndsAt, held } = undone ?? tally;
+  return { ...tally, value, found, startedAt, part, expiresAt, ttlEndsAt, held, applied: 0 };
 }

@@ -12,18 +12,17 @@ import {
 import type { Entry, Waiter } from '../batching/batch.js';
 import type { Encoded } from './encode.js';
 import {
-  ABSENT,
   AGAIN,
+  BARRED,
   BUSY,
   CLOSED,
   ENDED,
   FAILED,
   FLAGS,
   HOLDS,
-  LAPSED,
   LATE,
   NOTED,
-  OVER,
+  OVERDUE,
   REPLAYED,
   readNumbers,
   STALE,
@@ -34,7 +33,7 @@ import type { Shortcut } from './shortcut.js';
 const STATUSES: ReadonlyMap<number, Status> = new Map([
   [CLOSED, 'closed'],
   [LATE, 'late'],
-  [LAPSED, 'lapsed'],
+  [0, 'refused'],
   [BUSY, 'busy'],
 ]);
 
@@ -117,15 +116,14 @@ function answer({ job, waiters }: Entry, passed: number, tallies: Tally[]): void
   }
 }
 
-/** The outcome of a job that ended with a status in place of a count. */
+/** The outcome of a step across slots, or of a job that ended with a status in place of a count. */
 function outcomeOf(job: Job, result: number, tallies: Tally[], notes: unknown[], now: number): Outcome {
-  if (result === REPLAYED) return replayOf(job, notes.shift(), tallies, now);
+  if (result === REPLAYED) return replayOf(job, notes.shift(), tallies);
   if (result === ENDED) return { status: 'closed', tallies, ending: notes.shift() as Outcome['ending'] };
-  if (result === ABSENT || result === OVER)
-    return { status: result === OVER ? 'closed' : 'absent', tallies, ...(notes.shift() as Pick<Outcome, 'amendedBy'>) };
+  if (result === BARRED) return { status: 'barred', tallies, ending: notes.shift() as Outcome['ending'] };
   if (result === NOTED && job.verb === 'journal') return { status: 'ok', tallies, page: pageOf(notes.shift()) };
-  if (result === NOTED) return { status: 'ok', tallies, earlier: notes.shift() as Outcome['earlier'] };
-  return { status: STATUSES.get(result) ?? 'ok', tallies };
+  if (result === NOTED) return { status: 'ok', tallies, text: (notes.shift() as Pick<Outcome, 'text'>).text };
+  return { status: STATUSES.get(result) ?? 'ok', tallies, at: now };
 }
 
 function sendAgain(entry: Entry, result: number, lagMs: number, shortcut: Shortcut): void {
@@ -138,15 +136,18 @@ function sendAgain(entry: Entry, result: number, lagMs: number, shortcut: Shortc
   if (result === STALE && ++entry.misses > 1) entry.lagMs = Math.max(0, lagMs);
 }
 
+/** `overdue` is given if intents are in the way, and has those that are. */
+type Resubmit = (entry: Entry, overdue?: readonly string[]) => void;
+
 /** Answers every entry, except those that the script did not apply and wants again: they go to `resubmit`. */
-export function decode(sent: Encoded, reply: Reply, shortcut: Shortcut, resubmit: (entry: Entry) => void): void {
+export function decode(sent: Encoded, reply: Reply, shortcut: Shortcut, resubmit: Resubmit): void {
   const time = reply[0];
   const reader: Reader = { reply, notes: reply[reply.length - 1] as unknown as unknown[], at: 2 };
   for (const { entries, periods, now = time } of sent.runs) {
     for (const entry of entries) {
       const { job, waiters } = entry;
       const result = reply[reader.at++] as number;
-      const hasTallies = result >= 0 || result === REPLAYED || result === LATE || result === LAPSED || result === NOTED;
+      const hasTallies = result >= 0 || result === REPLAYED || result === LATE || result === NOTED;
       const took = result > 0 && (job.verb === 'charge' || job.verb === 'clamp');
       const tallies = new Array<Tally>(hasTallies ? job.operations.length : 0);
       for (let index = 0; index < tallies.length; index++) {
@@ -155,7 +156,9 @@ export function decode(sent: Encoded, reply: Reply, shortcut: Shortcut, resubmit
         if (tally.granted > 0 || tally.clearsAt !== undefined) shortcut.avoid(operation.policy);
         tallies[index] = tally;
       }
-      if (result >= 0) answer(entry, result, tallies);
+      if (result >= 0 && !job.step) answer(entry, result, tallies);
+      else if (result === OVERDUE) resubmit(entry, reader.notes.shift() as string[]);
+      else if (result === BUSY && !job.step) resubmit(entry, []);
       else if (result === HOLDS || result === AGAIN || result === STALE) {
         sendAgain(entry, result, time - sent.plannedAt, shortcut);
         resubmit(entry);

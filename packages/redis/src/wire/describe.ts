@@ -7,7 +7,7 @@ import {
   newCostOf,
   type Operation,
   type Period,
-  type Revival,
+  type Step,
 } from '@tallygate/core';
 import type { Entry } from '../batching/batch.js';
 import { type WireJob, writeJob, writeOp } from './format.generated.js';
@@ -18,8 +18,12 @@ import type { Shortcut } from './shortcut.js';
 const PATIENT_CALLS: number = 8;
 const LARGE_BUDGET: number = 800;
 
-/** How long a provisional hold lasts. If its process dies, that is how soon the amount is back. */
-export const PROVISIONAL_MS: number = 20_000;
+/** What a call's jobs are written for. */
+export interface Encoding {
+  readonly head: string;
+  readonly shortcut: Shortcut;
+  readonly hasSlots: boolean;
+}
 
 /** JSON has no Infinity. The script takes anything past 2^53 for it. */
 function finite(number: number): number | string {
@@ -32,12 +36,11 @@ function widthOf(operation: Operation, period: Period, entry: Entry): number {
   return keys.length;
 }
 
-function describeOperation(operation: Operation, period: Period, entry: Entry): string {
+function describeOperation(operation: Operation, period: Period, entry: Entry, isGuarded: boolean): string {
   const { policy, holdMs } = operation;
   const { job } = entry;
   const note = noteTicketOf(operation, job) !== undefined;
   const onReservation = isOnReservation(job);
-  const held = job.verb === 'amend' ? (job.holdMs ?? holdMs) : holdMs;
   return writeOp({
     rule: policy.algorithm.name,
     cost: operation.cost,
@@ -48,27 +51,24 @@ function describeOperation(operation: Operation, period: Period, entry: Entry): 
     length: policy.lengthMs,
     burst: policy.burst,
     holds: declaresHolds(operation, entry) || undefined,
-    hold: (onReservation && job.verb !== 'amend' ? 0 : held) || undefined,
+    hold: (onReservation && job.verb !== 'amend' ? 0 : holdMs) || undefined,
     blockFor: policy.blockFor,
     resets: policy.resetsAfterBlock || undefined,
     shadow: policy.shadow || undefined,
     ttl: policy.ttlMs || undefined,
     mustExist: policy.mustExist || undefined,
     chargedAt: operation.chargedAt,
+    expects: operation.expects,
     opened: operation.opened || undefined,
-    actual: onReservation ? newCostOf(operation, job.verb) : operation.actual,
-    width: onReservation || job.verb === 'reset' ? widthOf(operation, period, entry) : undefined,
+    actual: onReservation ? newCostOf(operation, job.verb) : undefined,
+    width: onReservation || isGuarded || job.verb === 'reset' ? widthOf(operation, period, entry) : undefined,
     journal: policy.journal || undefined,
     marks: policy.marks?.map(({ text }) => text),
     note: note || undefined,
     retain: policy.retainMs || undefined,
     within: operation.settleWithinMs,
-    span: onReservation ? holdMs : job.verb === 'confirm' ? PROVISIONAL_MS : undefined,
+    span: onReservation ? holdMs : undefined,
   });
-}
-
-function factsOf({ memo, times }: Revival): WireJob['facts'] {
-  return { memo, times: times.join(), value: '0', applied: '0' };
 }
 
 /** What only some verbs have. */
@@ -77,21 +77,11 @@ function detailsOf(job: Job): Partial<WireJob> | undefined {
     case 'settle':
     case 'cancel':
     case 'keep':
-      return {
-        role: job.role,
-        late: job.late,
-        cover: job.cover,
-        amendedBy: job.amendedBy,
-        facts: job.revival && factsOf(job.revival),
-      };
+      return { known: job.known, amendedBy: job.amendedBy, by: job.by };
     case 'amend':
-      return {
-        role: job.role,
-        extends: job.extends || undefined,
-        phase: job.phase,
-        amendment: job.amendment,
-        amendedBy: job.amendedBy,
-      };
+      return { known: job.known, amendedBy: job.amendedBy, extends: job.holdMs };
+    case 'refund':
+      return { unheard: job.unheard };
     case 'set':
       return { includesHeld: job.includesHeld || undefined };
     case 'journal':
@@ -101,13 +91,22 @@ function detailsOf(job: Job): Partial<WireJob> | undefined {
           job.toMs < Infinity ? String(Math.max(0, job.toMs - 1)) : '+',
         ],
       };
-    case 'begin':
-    case 'commit':
-    case 'void':
-      return { facts: job.facts };
+    case 'recall':
+      return { serial: job.receipt?.serial };
     default:
       return undefined;
   }
+}
+
+function describeStep({ phase, intent, decider, guards, dueInMs, asOf, plan }: Step, job: Job): Partial<WireJob> {
+  // What ends an intent must not wait for another to end.
+  const patient = phase === undefined || phase === 'apply' ? { patient: true } : undefined;
+  return { phase, intent, decider, guards, dueIn: dueInMs, asOf, plan, locks: job.record && true, ...patient };
+}
+
+/** A job on a charge's holds must wait for them if the charge was made across slots, and is yet to be applied. */
+function guardsOf(job: Job, hasSlots: boolean): string | undefined {
+  return hasSlots && (isOnReservation(job) || job.verb === 'refund') ? job.ticket : undefined;
 }
 
 export function describeRun(
@@ -115,11 +114,11 @@ export function describeRun(
   periods: readonly Period[],
   now: number | undefined,
   keysEach: number,
-  shortcut: Shortcut,
+  { shortcut, hasSlots }: Encoding,
 ): string {
   const entry = entries[0] as Entry;
   const { job } = entry;
-  const { verb, operations, ticket, record } = job;
+  const { verb, operations, ticket, record, step } = job;
   const described: WireJob = {
     verb,
     count: entries.length,
@@ -131,15 +130,19 @@ export function describeRun(
     ticket,
     recordTtl: record?.ttlMs,
     fingerprint: record?.fingerprint || undefined,
-    memo: record || 'role' in job ? job.memo : undefined,
+    memo: record && job.memo,
+    times: record && job.times,
+    parts: record && job.parts,
     budget: entry.backlogs >= PATIENT_CALLS ? LARGE_BUDGET : undefined,
     label: job.label,
     as: operations.some(({ policy }) => policy.journal) ? journalVerbOf(job) : undefined,
+    patient: entry.patient || undefined,
+    guards: ticket && guardsOf(job, hasSlots),
   };
-  const details = detailsOf(job);
-  let text = `,${writeJob(Object.assign(described, details))}`;
+  Object.assign(described, detailsOf(job), step && describeStep(step, job));
+  let text = `,${writeJob(described)}`;
   for (let index = 0; index < operations.length; index++) {
-    text += `,${describeOperation(operations[index] as Operation, periods[index] as Period, entry)}`;
+    text += `,${describeOperation(operations[index] as Operation, periods[index] as Period, entry, !!described.guards)}`;
   }
   return text;
 }

@@ -2,10 +2,9 @@
 
 import type { Period } from '@tallygate/core';
 import { type Entry, sameShape } from '../batching/batch.js';
-import { describeRun } from './describe.js';
+import { describeRun, type Encoding } from './describe.js';
 import { writeHeader } from './format.generated.js';
 import { pushKeys } from './keys.js';
-import type { Shortcut } from './shortcut.js';
 
 /** Consecutive entries of one shape, which the script is told about once. */
 export interface Run {
@@ -25,17 +24,20 @@ export interface Encoded {
 }
 
 /** An empty call, which only asks the time. */
-export const PROBE_ARGUMENT: string = `[${writeHeader({ notBefore: 0, deadline: 0, receiptTtl: false, needsReceipt: false })}]`;
+export const PROBE_ARGUMENT: string = `[${writeHeader({ notBefore: 0, deadline: 0, receiptTtl: false, needsReceipt: false, serial: false, hasSlots: false })}]`;
 
 function continues(first: Entry, entry: Entry): boolean {
-  const alike = first.waiters.length === entry.waiters.length && first.allHolds === entry.allHolds;
+  const alike =
+    first.waiters.length === entry.waiters.length &&
+    first.allHolds === entry.allHolds &&
+    first.patient === entry.patient;
   return alike && first.lagMs === entry.lagMs && first.backlogs === entry.backlogs && sameShape(first.job, entry.job);
 }
 
 /** `callerNow` is given when the server may not read its own clock. */
 export function encode(
   entries: readonly Entry[],
-  { head, shortcut }: { head: string; shortcut: Shortcut },
+  encoding: Encoding,
   receipt: string,
   plannedAt: number,
   callerNow: number | undefined,
@@ -54,10 +56,10 @@ export function encode(
     do {
       const entry = entries[index++] as Entry;
       run.entries.push(entry);
-      pushKeys(keys, head, entry, periods);
+      pushKeys(keys, encoding.head, entry, periods);
     } while (index < entries.length && continues(first, entries[index] as Entry));
     runs.push(run);
-    text += describeRun(run.entries, periods, now, (keys.length - keysBefore) / run.entries.length, shortcut);
+    text += describeRun(run.entries, periods, now, (keys.length - keysBefore) / run.entries.length, encoding);
     writes ||= first.job.verb !== 'peek' && first.job.verb !== 'journal';
   }
   return { keys, runs, text, writes, plannedAt };

@@ -1,28 +1,29 @@
 /** Which keys a job declares, in the order that the script takes them. */
 
 import {
-  attemptKey,
   beside,
   isNoted,
   isOnReservation,
   type Job,
+  lockKey,
   noteKey,
   type Operation,
   ownerKey,
   type Period,
   recordKey,
+  verdictKey,
 } from '@tallygate/core';
 import type { Entry } from '../batching/batch.js';
 
 export function declaresHolds({ policy, holdMs }: Operation, { job, allHolds }: Entry): boolean {
-  return policy.holdMs > 0 || holdMs > 0 || allHolds || job.verb === 'reset' || job.verb === 'confirm';
+  return policy.holdMs > 0 || holdMs > 0 || allHolds || job.verb === 'reset' || job.step !== undefined;
 }
 
 /** The ticket that names the operation's note, if the job may read or write one. */
 export function noteTicketOf(operation: Operation, job: Job): string | undefined {
-  if (job.verb === 'refund') return job.noteTicket;
-  if (!job.ticket || job.verb === 'void') return undefined;
-  return isOnReservation(job) || job.verb === 'confirm' || isNoted(operation, job) ? job.ticket : undefined;
+  return job.ticket && job.verb !== 'refund' && (isOnReservation(job) || isNoted(operation, job))
+    ? job.ticket
+    : undefined;
 }
 
 export function pushOperationKeys(
@@ -51,11 +52,13 @@ export function pushOperationKeys(
 
 export function pushKeys(keys: string[], head: string, entry: Entry, periods: readonly Period[]): void {
   const { job } = entry;
-  const { operations, record, verb } = job;
+  const { operations, record, step } = job;
   for (let index = 0; index < operations.length; index++) {
     pushOperationKeys(keys, head, entry, operations[index] as Operation, periods[index] as Period);
   }
-  if (!record) return;
-  if (verb === 'begin' || verb === 'commit' || verb === 'void') keys.push(attemptKey(head, record.tag, record.id));
-  keys.push(recordKey(head, record.tag, record.id));
+  if (job.verb === 'recall') keys.push(job.receipt?.key as string);
+  if (step?.decider && (step.phase === 'decide' || job.verb === 'verdict' || job.verb === 'forget'))
+    keys.push(verdictKey(head, step.decider, step.intent));
+  if (record && step) keys.push(lockKey(head, record.tag, record.id));
+  if (record) keys.push(recordKey(head, record.tag, record.id));
 }

@@ -21,6 +21,7 @@ interface Fault {
 type StoredReplay = Record<'ticket' | 'fingerprint' | 'memo' | 'value' | 'applied', string> & {
   chargedAt: number;
   times?: string;
+  parts?: string;
   steps?: string;
 };
 
@@ -50,8 +51,8 @@ export function errorOf({ operations }: Job, note: unknown): TallygateError {
   );
 }
 
-export function replayOf({ record }: Job, note: unknown, tallies: readonly Tally[], now: number): Outcome {
-  const { ticket, fingerprint, memo, chargedAt, times, steps, value, applied } = note as StoredReplay;
+export function replayOf({ record }: Job, note: unknown, tallies: readonly Tally[]): Outcome {
+  const { ticket, fingerprint, memo, chargedAt, times, parts, steps, value, applied } = note as StoredReplay;
   return {
     status: fingerprint === record?.fingerprint ? 'replayed' : 'mismatch',
     tallies,
@@ -60,8 +61,8 @@ export function replayOf({ record }: Job, note: unknown, tallies: readonly Tally
       memo,
       chargedAt,
       times: times ? times.split(',').map(Number) : undefined,
+      parts: parts ? parts.split(',').map(Number) : undefined,
       steps,
-      ageMs: now - chargedAt,
       value: Number(value),
       applied: Number(applied),
     },

@@ -8,7 +8,7 @@ export class Shortcut {
   readonly #notPlain: Cache<true> = new Cache(1000);
 
   choose({ job, allHolds }: Entry): WireJob['shortcut'] {
-    if (job.verb !== 'charge' || job.ticket || allHolds || job.operations.length === 0) return false;
+    if (job.verb !== 'charge' || job.ticket || job.step || allHolds || job.operations.length === 0) return false;
     let adds = true;
     for (const operation of job.operations) {
       const { policy, cost, limit } = operation;

@@ -1,14 +1,15 @@
-/** A reservation across slots, whose amendments die at any step, against one in memory that has each whole or not at all. */
+/** A reservation across slots, whose calls die at any step, against one in memory that has each whole or not at all. */
 import fc from 'fast-check';
 import { createLimiter } from 'tallygate';
 import { watchCharges } from '../properties/steps';
 import { useCluster } from '../support/cluster-rig';
 import { seeded } from '../support/property';
-import { diesAt, endTurns, nthJob } from '../support/steps';
+import { diesAt, inPhase, nthJob } from '../support/steps';
 import { createClock, linesOf } from '../support/stores';
 
 const rig = useCluster();
 const ROOM = 12;
+const TIMEOUT_MS = 10_000;
 /** No window ends, and no token comes, within a test. */
 const window = '1000d';
 const BOOKS = { retain: '1d', journal: true };
@@ -24,11 +25,11 @@ const sometimes = (arbitrary) => fc.option(arbitrary, { nil: undefined, freq: 2 
 const kinds = fc.shuffledSubarray([...Object.keys(LIMITS), 'stock', 'seats'], { minLength: 2, maxLength: 4 });
 const someCost = fc.option(fc.nat(8), { nil: undefined, freq: 4 });
 const costs = fc.tuple(someCost, fc.nat(8), someCost, someCost);
-const step = (verb, fields = {}) => fc.record({ verb: fc.constant(verb), ...fields });
+const dieAt = fc.integer({ min: 1, max: 9 });
+const step = (verb, fields = {}) => fc.record({ verb: fc.constant(verb), dieAt, ...fields });
 const amend = step('amend', {
   costs,
   hold: sometimes(fc.constantFrom('10s', '5m')),
-  dieAt: fc.integer({ min: 2, max: 12 }),
 });
 const steps = fc.array(
   fc.oneof(
@@ -72,25 +73,25 @@ async function cartOn(limiter, names, keys, settleWithin) {
   };
 }
 
-/** The model gets the amendment if the commit was sent. Says what became of it. */
-async function amendBoth(real, model, each) {
+/** The model gets the call if the deciding step was sent. Says what became of it. */
+async function onBoth(real, model, clock, each) {
   const isFatal = nthJob(each.dieAt);
-  let [committed, result] = [false, undefined];
+  let [decided, result] = [false, undefined];
   const watch = (job) => {
     const dies = isFatal();
-    committed ||= !dies && job.phase === 'commit';
+    decided ||= !dies && inPhase('decide')(job);
     return dies;
   };
   const died = await diesAt(watch, async () => {
-    result = await real.amend(each);
+    result = await real[each.verb](each);
   });
-  const expected = committed || !died ? await model.amend(each) : { status: 'unmade' };
-  if (died) await endTurns(rig);
+  const expected = decided || !died ? await model[each.verb](each) : { status: 'unmade' };
+  if (died) clock.advance(TIMEOUT_MS);
   else expect(result).toEqual(expected);
-  return `${died ? 'died' : 'lived'} ${expected.status}`;
+  return `${each.verb} ${died ? 'died' : 'lived'} ${expected?.late ? 'late' : expected?.status}`;
 }
 
-test('an amendment is made on every slot or on none, wherever its process dies', async () => {
+test('each call is made on every slot or on none, wherever its process dies', async () => {
   const client = await rig.clusterClient('ioredis 6');
   const seen = new Set();
   let runs = 0;
@@ -101,37 +102,28 @@ test('an amendment is made on every slot or on none, wherever its process dies',
     runs++;
     const limiters = [rig.limiter(client, { prefix: 'dead', clock }), createLimiter({ clock })];
     const [real, model] = await Promise.all(limiters.map((limiter) => cartOn(limiter, names, keys, within)));
-    // The growth of an estimate that stands lapses with its cover, until the call that ends the reservation.
-    let mayLapse = false;
-    let kept = false;
     const verbs = {
-      amend: async (each) => seen.add(await amendBoth(real, model, each)),
-      advance({ ms }) {
-        clock.advance(ms);
-        mayLapse = kept;
-      },
-      async keep() {
-        kept = !!within;
-        if (kept) await Promise.all([real.keep(), model.keep()]);
-      },
-      renew: async () => expect(await real.renew()).toBe(await model.renew()),
+      advance: ({ ms }) => clock.advance(ms),
       async rival({ index }) {
-        const cost = mayLapse ? 0 : (await real.room())[index];
+        const cost = (await real.room())[index];
         if (cost > 0) expect([await real.take(index, cost), await model.take(index, cost)]).toEqual([true, true]);
       },
     };
-    for (const each of program) {
-      await verbs[each.verb](each);
-      const [room, most] = await Promise.all([real.room(), model.room()]);
-      if (!mayLapse) expect(room.filter((each, index) => each > most[index])).toEqual([]);
+    for (const [index, each] of [...program, end].entries()) {
+      if (verbs[each.verb]) await verbs[each.verb](each);
+      else seen.add(await onBoth(real, model, clock, each));
+      // A read finishes what was left, so it must not come between every two calls.
+      if (index % 2 === 1) expect(await real.room()).toEqual(await model.room());
     }
-    const result = await real[end.verb](end);
-    expect(result).toEqual(await model[end.verb](end));
-    seen.add(result.late ? 'late' : result.status);
     expect([await real.room(), await real.books()]).toEqual([await model.room(), await model.books()]);
     await Promise.all(limiters.map((limiter) => limiter.close()));
   };
-  await fc.assert(fc.asyncProperty(kinds, steps, ending, sometimes(fc.constant('1h')), check), seeded(150));
-  const amendments = ['died amended', 'died unmade', 'lived amended', 'lived refused', 'lived closed'];
-  expect([...amendments, 'settled', 'late', 'closed'].filter((each) => !seen.has(each))).toEqual([]);
+  await fc.assert(fc.asyncProperty(kinds, steps, ending, sometimes(fc.constant('1h')), check), seeded(300));
+  const wanted = {
+    amend: ['died amended', 'died unmade', 'lived amended', 'lived refused', 'lived closed'],
+    settle: ['died settled', 'died late', 'died unmade', 'lived settled', 'lived late'],
+    cancel: ['died cancelled', 'died unmade', 'lived cancelled'],
+  };
+  const all = Object.entries(wanted).flatMap(([verb, ends]) => ends.map((each) => `${verb} ${each}`));
+  expect(all.filter((each) => !seen.has(each))).toEqual([]);
 }, 120_000);

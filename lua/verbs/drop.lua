@@ -1,0 +1,17 @@
+-- Ends the job's intent wherever its operations have it, and gives back what it took.
+local account = require('lib.account')
+local intents = require('lib.intents')
+
+return function(job)
+  local opened = account.open(job)
+  for _, cell in ipairs(opened) do
+    for _, each in ipairs({ cell, cell.previous }) do
+      local intent = intents.take(job, each)
+      if intent then
+        intents.giveBack(each, intent, each ~= cell)
+      end
+    end
+  end
+  intents.unlock(job)
+  return 1, opened
+end
