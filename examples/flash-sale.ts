@@ -7,9 +7,8 @@ import { quota, settle } from 'tallygate/express';
 const { PORT = '3000', REDIS_URL } = process.env;
 const limiter = createLimiter(REDIS_URL ? { redis: REDIS_URL } : {});
 
-const held = { hold: '10m', settleWithin: '1d' };
-const purchases = { name: 'purchases', limit: 2, window: 'day', ...held };
-const stock = limiter.counter({ name: 'stock', lower: 0, mustExist: true, ...held });
+const purchases = { name: 'purchases', limit: 2, window: 'day', hold: '10m' };
+const stock = limiter.counter({ name: 'stock', lower: 0, mustExist: true, hold: '10m' });
 await stock.set('sneakers', 100, { ifAbsent: true });
 
 interface Cart {
@@ -18,8 +17,12 @@ interface Cart {
   sku: string;
   quantity: number;
   reservationId: string;
-  state: 'open' | 'paid' | 'returned';
+  openedAt: number;
+  state: 'open' | 'lapsed' | 'paid' | 'returned';
 }
+
+/** For so long after a hold, Tallygate remembers that it lapsed. */
+const DAY_MS: number = 86_400_000;
 
 /** Stands in for a table in your database, which every process would share. */
 const carts: Map<unknown, Cart> = new Map();
@@ -71,7 +74,7 @@ app.post('/carts/:sku', async (req, res) => {
   ];
   const { allowed, reason, reservationId } = await limiter.reserve(lines, { label: id });
   if (!allowed) return res.status(reason === 'store-error' ? 503 : 409).json({ reason });
-  carts.set(id, { id, buyer, sku, quantity, reservationId, state: 'open' });
+  carts.set(id, { id, buyer, sku, quantity, reservationId, openedAt: Date.now(), state: 'open' });
   res.json({ id });
 });
 
@@ -87,16 +90,17 @@ app.post('/webhooks/paid/:id', only('payments'), async (req, res) => {
   const cart = carts.get(req.params.id);
   if (!cart) return res.status(404).json({ error: 'No such cart.' });
   if (cart.state === 'open') {
-    const { status, closedBy } = await limiter.settle(cart.reservationId);
-    if (status === 'closed' && closedBy !== 'settle') return res.json({ outcome: 'refund the payment' });
-    cart.state = 'paid';
+    const { closedBy } = await limiter.settle(cart.reservationId);
+    const isForgotten = closedBy === 'unknown' && Date.now() - cart.openedAt >= DAY_MS;
+    if (isForgotten) return res.json({ outcome: 'check the order by hand' });
+    cart.state = closedBy === 'lapse' ? 'lapsed' : 'paid';
   }
-  res.json({ outcome: 'sold' });
+  res.json({ outcome: cart.state === 'lapsed' ? 'refund the payment' : 'sold' });
 });
 
 app.post('/returns/:id', only('admin'), async (req, res) => {
   const cart = carts.get(req.params.id);
-  if (!cart || cart.state === 'open') return res.status(404).json({ error: 'No such order.' });
+  if (cart?.state !== 'paid' && cart?.state !== 'returned') return res.status(404).json({ error: 'No such order.' });
   if (cart.state === 'paid') {
     const once = { idempotencyKey: ['return', cart.id] };
     await stock.add(cart.sku, cart.quantity, once);

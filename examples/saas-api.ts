@@ -54,7 +54,6 @@ const tokens = {
   name: 'tokens',
   window: 'month',
   hold: '5m',
-  settleWithin: '1h',
   retain: '90d',
   journal: true,
   notifyAt: ['80%', '100%'],

@@ -87,6 +87,14 @@ describe('a cart', () => {
     await shop.advance(11 * MINUTE);
     await buy('cy');
     expect([await pay(first), await pay(second), await stock()]).toEqual(['sold', 'refund the payment', 1]);
+    await shop.redis.server.admin.set(STOCK_KEY, 9);
+    expect([await pay(second), await stock()]).toEqual(['refund the payment', 9]);
+  });
+
+  test('that is first paid days after it lapsed is neither sold nor refunded on a guess', async () => {
+    const id = await fill('ada', 2);
+    await shop.advance(2 * 24 * 60 * MINUTE);
+    expect([await pay(id), await stock()]).toEqual(['check the order by hand', 100]);
   });
 
   test('that is returned gives back its items and the allowance, once', async () => {

@@ -80,6 +80,7 @@ describeFrameworks('an estimate under notifyAt', ({ entry, serveQuota }) => {
 
 describeFrameworks('settle(request, costs)', ({ entry, serveQuota }) => {
   test.each([
+    ['takes a cost that comes after the hold', [60_000], 3],
     ['takes it once', [0, 60_000], 3],
     ['takes nothing a day after that', [60_000 + 86_400_000], 0],
   ])('%s', async (_, pauses, used) => {

@@ -58,24 +58,35 @@ describeFrameworksAndStores('renewing', ({ entry, serve, serveQuota, makeLimiter
     expect([await stock.get('hat'), (await standing(limiter, slots)).used]).toEqual([0, 0]);
   });
 
-  test.each([[200, 0]])(
-    'that is off frees a slot after its hold and lets the estimate stand: %i leaves %i',
-    async (status, left) => {
-      const refundIf = (answered) => answered >= 500;
-      const { client, limiter, clock, stock, hat, reached } = await shop({ renew: false }, { refundIf });
-      client.dial('/slot');
-      await reached(1);
-      const response = client.post('/hat').then();
-      const { answer } = await reached(2);
-      await until(async () => (await standing(limiter, hat)).held, 0);
-      expect(await lapses(limiter, clock)).toBe(true);
-      await client.post('/hat').expect(429);
-      answer({ status });
-      await response;
-      await limiter.flush();
-      expect(await stock.get('hat')).toBe(left);
-    },
-  );
+  test.each([
+    [200, 0],
+    [500, 1],
+  ])('that is off frees a slot after its hold and lets the estimate stand: %i leaves %i', async (status, left) => {
+    const refundIf = (answered) => answered >= 500;
+    const { client, limiter, clock, stock, hat, reached } = await shop({ renew: false }, { refundIf });
+    client.dial('/slot');
+    await reached(1);
+    const response = client.post('/hat').then();
+    const { answer } = await reached(2);
+    await until(async () => (await standing(limiter, hat)).held, 0);
+    expect(await lapses(limiter, clock)).toBe(true);
+    await client.post('/hat').expect(429);
+    answer({ status });
+    await response;
+    await limiter.flush();
+    expect(await stock.get('hat')).toBe(left);
+  });
+
+  test('that is off lets a settlement after the hold replace the estimate', async () => {
+    const { handler, reached } = heldHandler();
+    const { client, limiter, clock } = await serveQuota({ ...tokens, renew: false }, handler);
+    client.dial('/');
+    const { request } = await reached(1);
+    await until(async () => (await standing(limiter, tokens)).held, 0);
+    clock.advance(10 * HOLD_MS);
+    expect(await entry.settle(request, 7)).toEqual({ status: 'settled', late: true });
+    expect((await standing(limiter, tokens)).used).toBe(7);
+  });
 
   test('keeps a slot and an estimate past their hold, and the slot past a settlement', async () => {
     const { handler, reached } = heldHandler();

@@ -67,6 +67,12 @@ describeFrameworksAndStores('settle(request, costs)', (framework) => {
     }
   });
 
+  test('refuses one number for estimates that differ, in one quota or in several, and they stand', async () => {
+    for (const quota of [{ limits: [tokens, wallet] }, [tokens, wallet]]) {
+      expect(await settled(quota, 1250)).toEqual({ fault: coded('INVALID_AMOUNT', 'list'), used: [4000, 60_000] });
+    }
+  });
+
   /** What `settle` resolves to, behind `quotasOf(purse)`. The purse has 100, and `workMs` pass first. */
   async function resultOf(quotasOf, calls, workMs = 0) {
     const { limiter, clock } = makeLimiter();
@@ -93,6 +99,7 @@ describeFrameworksAndStores('settle(request, costs)', (framework) => {
     expect(await resultOf(() => [tokens, wallet], [{ tokens: 1 }, [1, 2]])).toEqual([done, closed]);
     expect(await resultOf(() => [tokens, { ...wallet, limit: 1, shadow: true }], [[1, 2]])).toEqual([done]);
     expect(await resultOf(() => plain, [5])).toEqual([closed]);
+    expect(await resultOf(() => [tokens, wallet], [[1, 2]], 120_000)).toEqual([{ ...done, late: true }]);
   });
 
   test("leaves the first request's reservation alone when a copy passes", async () => {

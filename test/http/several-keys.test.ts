@@ -5,14 +5,14 @@ import { describeFrameworksAndStores } from './support/suite';
 
 const daily = { name: 'daily', limit: 50, window: 'day', key: 'ann' };
 const slots = { name: 'slots', limit: 2, algorithm: 'concurrency', hold: '1m', key: 'all' };
-const tokens = { name: 'tokens', limit: 5000, window: 'month', key: 'org', cost: 100, hold: '1m', settleWithin: '1h' };
+const tokens = { name: 'tokens', limit: 5000, window: 'month', key: 'org', cost: 100, hold: '1m' };
 
 describeFrameworksAndStores('a quota on several keys', ({ entry, serve, makeLimiter }) => {
   /** `books` gives what is used of each limit and what is left of the credit, once all is stored. */
   async function start(options, handler = undefined, hold = '1m') {
     const { limiter, clock } = makeLimiter();
     const warnings = warningsOf(limiter);
-    const credit = limiter.counter({ name: 'credit', hold, settleWithin: '1h' });
+    const credit = limiter.counter({ name: 'credit', hold });
     await credit.set('payer', 100);
     const limits = [daily, { ...slots, hold }, { ...tokens, hold }];
     const quota = { limits: [...limits, { counter: credit, key: 'payer', cost: 10 }], ...options };
@@ -37,9 +37,9 @@ describeFrameworksAndStores('a quota on several keys', ({ entry, serve, makeLimi
   });
 
   test.each([
-    ['bills the estimates of limits', false, [100, 100]],
-    ['takes nothing if a counter is among them', true, [0, 0]],
-  ])('that outlasts its hold %s, until the real costs replace them', async (_, hasCounter, standingUsed) => {
+    ['bills the estimates of limits', false],
+    ['bills them with a counter that can still give its own', true],
+  ])('that outlasts its hold %s, until the real costs replace them', async (_, hasCounter) => {
     const { limiter, clock } = makeLimiter();
     const limits = [tokens, { ...tokens, key: 'team' }];
     const debt = { counter: limiter.counter({ name: 'debt', lower: -Infinity, hold: '1m' }), key: 'payer', cost: 100 };
@@ -53,7 +53,7 @@ describeFrameworksAndStores('a quota on several keys', ({ entry, serve, makeLimi
     clock.advance(120_000);
     answer();
     await response;
-    expect(await used()).toEqual(standingUsed);
+    expect(await used()).toEqual([100, 100]);
     await entry.settle(request, 3);
     expect(await used()).toEqual([3, 3]);
   });
