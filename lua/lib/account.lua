@@ -33,6 +33,8 @@ function account.open(job, onlyReads)
     if op.blockFor then
       cell.block, key = read(keys[key]), key + 1
     end
+    local paceKey = op.paced and keys[key]
+    key = paceKey and key + 1 or key
     if op.journal or op.marks then
       key = require('lib.books').open(cell, key, onlyReads)
     end
@@ -57,6 +59,10 @@ function account.open(job, onlyReads)
     if cell.held and op.cost < 0 then
       cell.incoming = require('lib.incoming').total(cell)
     end
+    -- A lapse, or the drop of another's intent, is no correction of what this operation started.
+    if paceKey and (job.verb ~= 'drop' or job.asOf) then
+      require('lib.pace').open(cell, paceKey)
+    end
     opened[index] = cell
   end
   return opened
@@ -69,6 +75,9 @@ function account.judge(opened, copies)
     local cell = opened[index]
     local op = cell.op
     local cost, room = op.cost < 0 and -op.cost or op.cost, op.rule.room(cell, op, now)
+    if cell.pace then
+      room = math.min(room, require('lib.pace').judge(cell))
+    end
     local times = cost == 0 and copies or room < cost and 0 or room >= cost * copies and copies or floor(room / cost)
     if (cost > 0 and room < cost) or (op.mustExist and cell.missing) then
       times, cell.verdict = 0, 'short'

@@ -114,7 +114,8 @@ end
 -- Called for a cell that had no room. A cost above the whole limit says nothing of how much is left.
 function books.refused(cell)
   local op = cell.op
-  if op.cost <= op.rule.capacity(cell, op) and not call.isTrial then
+  local isOnlyPaced = cell.pace and op.cost <= op.rule.room(cell, op, call.now)
+  if op.cost <= op.rule.capacity(cell, op) and not (call.isTrial or isOnlyPaced) then
     fire(cell, math.max(op.rule.expiry(cell, op, call.now) + (op.retain or 0), cell.heldUntil or 0), isWhole)
   end
 end

@@ -61,6 +61,9 @@ end
 function cells.save(cell, as)
   local op, now = cell.op, call.now
   local rule = op.rule
+  if cell.pace then
+    require('lib.pace').save(cell)
+  end
   local own = rule.expiry(cell, op, now)
   if own and op.retain then
     own = own + op.retain
@@ -107,6 +110,9 @@ function cells.move(cell, cost, chargedAt)
     return paid + (cost > paid and cells.move(cell, cost - paid, chargedAt) or 0)
   end
   local moved = rule.move(cell, op, rule.book and rule.book(cell, op, cost, chargedAt, call.now) or cost)
+  if cell.pace then
+    require('lib.pace').book(cell, cost)
+  end
   if rule.charged and cost > 0 and not chargedAt then
     rule.charged(cell, op, call.now)
   end

@@ -1,43 +1,18 @@
-import { execFile } from 'node:child_process';
-import { once } from 'node:events';
-import { createServer } from 'node:http';
-import { resolve } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { promisify } from 'node:util';
-import { blocksOf, read } from '../docs/markdown';
-import { times, useRedis } from '../support/stores';
+import { useRig } from '../support/faults';
+import { callsInPauses, runWorkers, servedBy, startVendor } from './vendor-server';
 
-const redis = useRedis();
-const PROGRAM = resolve(__dirname, '../../examples/dist/vendor.js');
+const rig = useRig();
 
-test('the recipe quotes its example word for word', () => {
-  const sections = read('docs/recipes.md').split(/^## /m);
-  const quotes = blocksOf(
-    sections.find((each) => each.startsWith('Calling a vendor')),
-    'ts',
-  );
-  expect(quotes).not.toEqual([]);
-  for (const quote of quotes) expect(read('examples/vendor.ts')).toContain(quote);
+test('from two processes, the vendor sees at most 200 calls in any second and eight at once', async () => {
+  const vendor = await rig.own(startVendor({ perSecond: 200, retryAfterFor: () => 0 }));
+  const runs = await runWorkers(2, 150, (await rig.server()).url, vendor, 25_000);
+  expect(runs).toEqual(Array(2).fill({ stdout: 'The vendor answered 150 calls.\n', stderr: '' }));
+  expect([vendor.calls.length, vendor.overLimit]).toEqual([300, 0]);
+  expect(vendor.mostOpen).toBeLessThanOrEqual(8);
 });
 
-test('from two processes, the vendor sees at most 50 calls in any second and five at once', async () => {
-  const arrivals = [];
-  let [open, mostOpen] = [0, 0];
-  const vendor = createServer(async (_request, response) => {
-    arrivals.push(performance.now());
-    mostOpen = Math.max(mostOpen, ++open);
-    await sleep(arrivals.length % 20);
-    open--;
-    response.end('ok');
-  });
-  await once(vendor.listen(0, '127.0.0.1'), 'listening');
-  const env = { REDIS_URL: redis.server.url, VENDOR_URL: `http://127.0.0.1:${vendor.address().port}/`, JOBS: '60' };
-  const runs = await times(2, () => promisify(execFile)(process.execPath, [PROGRAM], { env, timeout: 25_000 })).finally(
-    () => vendor.close(),
-  );
-
-  expect(runs).toEqual(Array(2).fill({ stdout: 'The vendor answered 60 calls.\n', stderr: '' }));
-  expect(arrivals).toHaveLength(120);
-  expect(mostOpen).toBeLessThanOrEqual(5);
-  expect(Math.min(...arrivals.slice(50).map((at, index) => at - arrivals[index]))).toBeGreaterThan(999);
+test('a job that gets 429 is sent again after the pause', async () => {
+  const vendor = await rig.own(startVendor({ perSecond: 200, retryAfterFor: (count) => (count === 0 ? 1 : 0) }));
+  await runWorkers(1, 1, (await rig.server()).url, vendor, 25_000);
+  expect([vendor.calls.length, servedBy(vendor), callsInPauses(vendor, 0)]).toEqual([2, ['/0/0'], []]);
 });

@@ -15,6 +15,7 @@ import {
 import { recordChange } from './books.js';
 import type { Usage } from './entry.js';
 import type { Holds } from './holds.js';
+import { Pace, type StoredPace } from './pace.js';
 import { preserve } from './preserve.js';
 import type { Entry, Tables } from './tables.js';
 
@@ -38,6 +39,7 @@ export interface Account {
   holds: Holds | undefined;
   previous: Cell | undefined;
   block: Block | undefined;
+  pace: Pace | undefined;
   readonly job: Job;
   /** The settled figure that the journal has come to. */
   journalled: number;
@@ -98,6 +100,7 @@ export function openAccount(tables: Tables, job: Job, operation: Operation, now:
     holds: undefined,
     previous: undefined,
     block: undefined,
+    pace: undefined,
     job,
     journalled: 0,
   };
@@ -115,23 +118,26 @@ export function openAccount(tables: Tables, job: Job, operation: Operation, now:
     const sweeps = writes || policy.algorithm.keys.hasEntries;
     const lapsed = account.holds.lapsed(now, sweeps);
     for (const { amount, chargedAt } of lapsed) {
-      moveCost(tally, -amount, chargedAt);
+      moveCost(account, -amount, chargedAt);
       tally.held = (tally.held ?? 0) - amount;
     }
     if (sweeps && lapsed.length > 0) save(account, 'lapse');
   }
   const previous = period.previousPath && tables.get<Cell>(period.previousPath, owner, now);
   if (previous && !isCleared(previous, now)) loadPrevious(account, previous, writes);
+  // Last, since a lapse is no correction of what this operation started.
+  if (policy.isPaced) account.pace = new Pace(tally, tables.get<StoredPace>(policy.pacePath, owner, now));
   return account;
 }
 
 /** Rules on the cost, and notes what could make room for it. */
-export function judge({ tally, holds, previous }: Account): void {
+export function judge({ tally, holds, previous, pace }: Account): void {
   const room = fits(tally);
   tally.verdict = tally.blockedUntil > tally.now ? 'blocked' : room ? 'fits' : 'short';
   if (room && tally.granted === 0) return;
   const algorithm = algorithmOf(tally);
   algorithm.foresee?.(tally, tally.operation.cost - algorithm.room(tally));
+  pace?.foresee();
   if (!holds && !previous?.rare?.holds) return;
   tally.lapses = [
     ...(holds?.lapses(tally.now, false, algorithm.book && (tally.startedAt ?? Infinity)) ?? []),
@@ -140,16 +146,17 @@ export function judge({ tally, holds, previous }: Account): void {
 }
 
 /** Charges `cost`, or gives it back when negative, and returns how much it moved. A follow-up gives `chargedAt`. */
-export function moveCost(tally: Tally, cost: number, chargedAt: number | undefined): number {
+export function moveCost({ tally, pace }: Account, cost: number, chargedAt: number | undefined): number {
   const algorithm = algorithmOf(tally);
   const moved = algorithm.move(tally, algorithm.book ? algorithm.book(tally, cost, chargedAt) : cost);
+  pace?.book(cost);
   if (cost > 0 && chargedAt === undefined) algorithm.charged?.(tally);
   return moved;
 }
 
 /** Moves and saves. A move of nothing makes no key, which would start a counter's ttl and defeat `ifAbsent`. */
 export function applyCost(account: Account, cost: number, chargedAt: number | undefined): number {
-  const moved = moveCost(account.tally, cost, chargedAt);
+  const moved = moveCost(account, cost, chargedAt);
   if (moved !== 0 || account.tally.found || account.holds) save(account);
   return moved;
 }
@@ -176,6 +183,8 @@ export function save(account: Account, as?: JournalVerb): void {
   const { tables, owner, tally, cell, holds } = account;
   const { period, value, part, refilledAt, startedAt, granted, entries, clearsAt } = tally;
   const { algorithm, retainMs, keepsBooks } = tally.operation.policy;
+  const pace = account.pace?.changed;
+  if (pace) tables.set(tally.operation.policy.pacePath, owner, pace, false);
   const ends = algorithm.expiry(tally);
   const own = ends === undefined ? ends : ends + retainMs;
   if (keepsBooks) account.journalled = recordChange(account, own, as);

@@ -10,7 +10,8 @@ export function chargeInPlace(tables: Tables, job: Job, now: number): Outcome | 
   if (job.verb !== 'charge' || job.ticket || job.operations.length !== 1) return undefined;
   const operation = job.operations[0] as Operation;
   const { policy } = operation;
-  if (!policy.algorithm.isPlainCount || policy.blockFor || policy.keepsBooks || policy.retainMs > 0) return undefined;
+  if (!policy.algorithm.isPlainCount || policy.isPaced || policy.blockFor || policy.keepsBooks || policy.retainMs > 0)
+    return undefined;
   const period = policy.periodAt(now);
   const cell = tables.get<Cell>(period.path, operation.member ? operation.tag + operation.member : operation.tag, now);
   if (!cell || cell.rare || cell.value < 0 || cell.expiresAt < period.end) return undefined;

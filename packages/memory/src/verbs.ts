@@ -67,6 +67,7 @@ function makeRoom(
     if (!written(account)) continue;
     if (isNoted(tally.operation, job)) count++;
     if (isTraced(tally.operation) && !account.holds) count++;
+    if (account.pace?.isNew) count++;
     if (cell) continue;
     count += tally.operation.policy.keepsBooks ? 2 : 1;
     forStock ||= algorithmOf(account.tally).isStock;
@@ -97,7 +98,9 @@ function spend(tables: Tables, job: SpendJob, now: number): Outcome {
   const ok =
     job.verb === 'clamp' ? !isMissing(tallyOf(accounts[0] as Account)) : allFit(accounts) && job.verb === 'charge';
   for (const account of accounts) {
-    if (account.tally.verdict !== 'short') continue;
+    const { tally, pace } = account;
+    // To be held back by its pace alone is neither the end of the allowance nor an offence.
+    if (tally.verdict !== 'short' || (pace && tally.operation.cost <= algorithmOf(tally).room(tally))) continue;
     recordRefusal(account);
     strike(account, mark);
   }
@@ -120,7 +123,7 @@ function refund(tables: Tables, job: RefundJob, now: number): Outcome {
       holds?.remove(ticket);
       forgetTrace(tables, tally, ticket);
     }
-    tally.applied = moveCost(tally, -cost, chargedAt);
+    tally.applied = moveCost(account, -cost, chargedAt);
     if (opened && tally.value === 0 && tally.granted === 0) tally.startedAt = undefined;
     save(account);
   }
@@ -129,13 +132,15 @@ function refund(tables: Tables, job: RefundJob, now: number): Outcome {
 }
 
 /** Returns whether the account is to be saved. */
-function adjustOne({ tally }: Account, { verb, includesHeld }: AdjustJob): boolean {
+function adjustOne(account: Account, { verb, includesHeld }: AdjustJob): boolean {
+  const { tally } = account;
   const { operation, held = 0, now } = tally;
-  if (verb === 'release') return moveCost(tally, -Math.max(0, Math.min(operation.cost, tally.value - held)), now) !== 0;
+  if (verb === 'release')
+    return moveCost(account, -Math.max(0, Math.min(operation.cost, tally.value - held)), now) !== 0;
   if (verb === 'grant') {
     tally.granted = Math.min(tally.granted + operation.cost, MAX);
     // A grant needs a window to last for, and a charge of nothing starts one.
-    if (tally.granted > 0) moveCost(tally, 0, undefined);
+    if (tally.granted > 0) moveCost(account, 0, undefined);
   } else tally.value = Math.max(operation.cost - (includesHeld ? held : 0), -MAX);
   return true;
 }
@@ -159,7 +164,7 @@ function reset(tables: Tables, job: PlainJob, now: number): Outcome {
     const account = policy.journal ? openAccount(tables, job, operation, now, false) : undefined;
     if (account?.journalled)
       append(account, -account.journalled, 0, end < Infinity ? end + policy.retainMs : undefined);
-    const paths = [path, previousPath, policy.blockPath, beside(path, 'marks'), beside(path, 'holds')];
+    const paths = [path, previousPath, policy.blockPath, policy.pacePath, beside(path, 'marks'), beside(path, 'holds')];
     if (previousPath) paths.push(beside(previousPath, 'holds'));
     for (const each of paths) if (each) tables.delete(each, tag + member);
   }

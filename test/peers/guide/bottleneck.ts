@@ -53,7 +53,7 @@ export function bottleneckMappings({ limiterWith }) {
 
     async '`minTime`'() {
       const [throttle, limiter] = [new Bottleneck({ minTime: 40 }), limiterWith({ clock: () => performance.now() })];
-      const rate = { name: 'rate', key: 'all', limit: 1, window: 40, algorithm: 'sliding-log' };
+      const rate = { name: 'rate', key: 'all', limit: 1, window: 40 };
       for (const schedule of [(work) => throttle.schedule(work), (work) => limiter.run(rate, work)]) {
         const startedAt = performance.now();
         const starts = await times(4, () => schedule(async () => performance.now() - startedAt));

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { beside, WITNESSED_FOR_MS, witnessNameOf } from '@tallygate/core';
+import { beside, pacePathOf, WITNESSED_FOR_MS, witnessNameOf } from '@tallygate/core';
 import { EXIT, misuse, type Report } from '../command.js';
 import type { Database } from '../database.js';
 import { type Entry, isBalance, toData } from '../entry.js';
@@ -23,12 +23,24 @@ function witnessKeysOf({ key }: Entry, witnesses: readonly Entry[]): string[] {
   return witnesses.map((each) => each.key.cellKey).filter((cellKey) => cellKey === owner + path);
 }
 
-async function clear(database: Database, { cellKeys, journal }: Entry, witnessKeys: readonly string[]): Promise<void> {
+async function clear(
+  database: Database,
+  { key, cellKeys, journal }: Entry,
+  witnessKeys: readonly string[],
+): Promise<void> {
   // A journal is the record of what was charged, so only something else in its place is removed.
   const parts = ['holds', 'entries', 'marks', ...(journal === 'corrupt' ? (['journal'] as const) : [])] as const;
   for (const cellKey of cellKeys) {
+    const pace = pacePathOf(key.place.bucket ? cellKey.slice(0, cellKey.lastIndexOf(':')) : cellKey);
     // In one command, or a hold could outlive its value.
-    await database.send(cellKey, 'UNLINK', cellKey, ...parts.map((part) => beside(cellKey, part)), ...witnessKeys);
+    await database.send(
+      cellKey,
+      'UNLINK',
+      cellKey,
+      ...parts.map((part) => beside(cellKey, part)),
+      pace,
+      ...witnessKeys,
+    );
   }
 }
 

@@ -1,7 +1,7 @@
 /** Turns tallies into what a decision reports. */
 import type { LimitStatus, Reason } from '../jobs/decision.js';
 import { succeed } from '../jobs/operation.js';
-import { algorithmOf, emptyTally, fits, isMissing, refuses, type Tally } from '../jobs/tally.js';
+import { algorithmOf, emptyTally, fits, isMissing, paceRoomOf, refuses, roomOf, type Tally } from '../jobs/tally.js';
 
 function resetAfterMsOf(tally: Tally): number | null {
   const own = algorithmOf(tally).resetAfterMs(tally);
@@ -24,7 +24,7 @@ export function statusOf(tally: Tally): LimitStatus {
     allowed: tally.verdict === 'fits',
     limit: tally.operation.bannedUntil === undefined ? algorithm.capacity(tally) : 0,
     used: algorithm.used(tally),
-    remaining: tally.blockedUntil > tally.now ? 0 : Math.max(0, algorithm.room(tally)),
+    remaining: tally.blockedUntil > tally.now ? 0 : Math.max(0, roomOf(tally)),
     resetAfterMs: resetAfterMsOf(tally),
   };
   if (holdMs > 0 && !algorithm.isSlot) status.held = heldOf(tally, status.used);
@@ -39,8 +39,16 @@ function fitsAfresh({ operation, period, now }: Tally, granted: number): boolean
   return fits(fresh);
 }
 
+/** The store says when enough will have aged, under the limit that it was asked about. */
+function waitForPace(tally: Tally): number {
+  const { operation, fitsAt, now } = tally;
+  if (operation.cost <= paceRoomOf(tally)) return 0;
+  return fitsAt === undefined ? operation.policy.lengthMs : fitsAt - now;
+}
+
 function waitForRoom(tally: Tally): number {
   if (fits(tally)) return 0;
+  if (tally.paced !== undefined) return Math.max(waitForPace(tally), waitForRoom({ ...tally, paced: undefined }));
   const { clearsAt, granted, now } = tally;
   const waitMs = algorithmOf(tally).waitMs(tally);
   return clearsAt !== undefined && fitsAfresh(tally, granted) ? Math.min(waitMs, clearsAt - now) : waitMs;

@@ -1,5 +1,6 @@
 import { bound, checkFields } from '../input/values.js';
 import { createOperation, type Operation, parseCost } from '../jobs/operation.js';
+import { Policy } from '../jobs/policy.js';
 import { LIMIT_FIELDS, type Limit } from './limit.js';
 import { policyOf } from './policy-cache.js';
 
@@ -22,9 +23,19 @@ function checkLimitFields(input: Limit): void {
   checkedFields = Object.keys(input);
 }
 
-export function parseLimit(input: Limit): Operation {
+const pacedPolicies: WeakMap<Policy, Policy> = new WeakMap();
+
+/** A lease is charged ahead of its use, so the store could not tell when its jobs start. */
+function paced(policy: Policy): Policy {
+  if (!pacedPolicies.has(policy)) pacedPolicies.set(policy, new Policy({ ...policy, isPaced: true, lease: 0 }));
+  return pacedPolicies.get(policy) as Policy;
+}
+
+/** `forJobs`: a duration window is kept to in every span of its length, unless the limit names an algorithm. */
+export function parseLimit(input: Limit, forJobs: boolean = false): Operation {
   checkLimitFields(input);
-  const policy = policyOf(input);
+  const given = policyOf(input);
+  const policy = forJobs && input.algorithm === undefined && given.lengthMs > 0 ? paced(given) : given;
   const cost = input.cost === undefined ? 1 : parseCost(input.cost);
   return createOperation(policy, input.key, input.partition, cost, parseAllowance(input.limit), 0);
 }

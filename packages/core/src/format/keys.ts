@@ -74,6 +74,11 @@ export function pathOf(name: string, window: Window | undefined, { suffix }: Key
   return `:${escapeText(name)}${window ? `:${window.name}` : ''}${suffix ? `:${suffix}` : ''}`;
 }
 
+/** What `run` has started on a limit, whichever window it was in. */
+export function pacePathOf(path: string): string {
+  return `${path}:pace`;
+}
+
 export function bucketPath(path: string, bucket: string): string {
   return `${path}:${bucket}`;
 }

@@ -11,6 +11,7 @@ import {
   memberOf,
   noteKey,
   ownerKey,
+  pacePathOf,
   partitionHead,
   pathOf,
   receiptKey,
@@ -49,13 +50,14 @@ export interface ValueKey extends Stored {
   readonly place: Place;
 }
 
-export type StoredKey = ValueKey | (Stored & { readonly content: 'once' | 'step' | 'note' | 'receipt' });
+export type StoredKey = ValueKey | (Stored & { readonly content: 'once' | 'step' | 'note' | 'pace' | 'receipt' });
 
 const SIDE_KEYS: readonly string[] = Object.values(BESIDE).filter((part) => part !== BESIDE.block);
 /** The name comes first in a path, so a counter may itself be named "holds". */
 const KEY: RegExp = new RegExp(`^([^}]+)\\}(?:/([^:]+))?(:[^:]+(?::.+?)??)(?::(${SIDE_KEYS.join('|')}))?$`);
 /** What a decision across slots keeps while it is under way. */
 const STEP: RegExp = /^:~(lock|verdict|attempt):/;
+const PACE: RegExp = new RegExp(`^:[^:]+:\\d\\w+${pacePathOf('(:[a-z]+)?')}$`);
 const DIGEST: RegExp = new RegExp(`^#[\\w-]{${digest('').length}}$`);
 
 export function isDigest(text: string): boolean {
@@ -138,6 +140,7 @@ export function keyParser(layouts: readonly KeyLayout[]): (head: string, redisKe
     const [, tag = '', member, path = '', set] = KEY.exec(redisKey.slice(head.length)) ?? [];
     if (redisKey.startsWith(recordKey(head, tag, ''))) return { redisKey, tag, content: 'once' };
     if (STEP.test(path)) return { redisKey, tag, content: 'step' };
+    if (PACE.test(path)) return { redisKey, tag, content: 'pace' };
     if (path.startsWith(noteKey('', '', ''))) return { redisKey, tag, content: 'note' };
     if (redisKey.startsWith(receiptKey(head, tag, ''))) return { redisKey, tag, content: 'receipt' };
 

@@ -1,5 +1,5 @@
 import { invalid } from '../base/errors.js';
-import { beside, bucketPath, pathOf } from '../format/keys.js';
+import { beside, bucketPath, pacePathOf, pathOf } from '../format/keys.js';
 import { isTextWithin } from '../input/values.js';
 import type { Window } from '../input/window.js';
 import type { Algorithm } from './algorithm.js';
@@ -36,6 +36,7 @@ export interface PolicyFields {
   journal?: boolean;
   marks?: readonly Mark[];
   lease?: number;
+  isPaced?: boolean;
 }
 
 /** The part of a limit or counter that is the same for every key, parsed once. */
@@ -61,9 +62,12 @@ export class Policy {
   readonly keepsBooks: boolean;
   /** The most units that a process charges ahead, or 0. */
   readonly lease: number;
+  /** Its charges keep to the limit in every span of a window's length, as well as in each window. */
+  readonly isPaced: boolean;
   /** Policies with the same path share usage. */
   readonly path: string;
   readonly blockPath: string;
+  readonly pacePath: string;
   #period: Period;
 
   constructor(fields: PolicyFields) {
@@ -86,8 +90,10 @@ export class Policy {
     this.marks = fields.marks;
     this.keepsBooks = this.journal || !!this.marks;
     this.lease = fields.lease ?? 0;
+    this.isPaced = fields.isPaced ?? false;
     this.path = pathOf(fields.name, window, algorithm.keys);
     this.blockPath = beside(this.path, 'block');
+    this.pacePath = pacePathOf(this.path);
     const turns = window && algorithm.keys.window !== 'one';
     this.#period = { start: 0, end: turns ? 0 : Infinity, path: this.path, previousPath: undefined };
   }

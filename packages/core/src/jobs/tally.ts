@@ -66,6 +66,8 @@ export interface Tally {
   later?: Tally;
   /** The shards that a sharded counter's cost was taken from. */
   drawn?: readonly Operation[];
+  /** Under a paced policy: what was started in the last window-length of time. `fitsAt` is then when more may be. */
+  paced?: number;
   /** The marks that this job passed, as a bit for each. */
   fired?: number;
   /** In format 1, the id of the last amendment across slots that was made to its reservation. */
@@ -108,10 +110,19 @@ export function isMissing({ operation, found }: Tally): boolean {
   return operation.policy.mustExist && !found;
 }
 
+/** How much more its pace allows now. */
+export function paceRoomOf(tally: Tally): number {
+  return tally.paced === undefined ? Infinity : algorithmOf(tally).capacity(tally) - tally.paced;
+}
+
+export function roomOf(tally: Tally): number {
+  return Math.min(algorithmOf(tally).room(tally), paceRoomOf(tally));
+}
+
 /** Whether the whole cost has room. A cost of 0 always has. Twin of `judge` in lua/lib/account.lua. */
 export function fits(tally: Tally): boolean {
   const { cost } = tally.operation;
-  return !isMissing(tally) && (cost === 0 || Math.abs(cost) <= algorithmOf(tally).room(tally));
+  return !isMissing(tally) && (cost === 0 || Math.abs(cost) <= roomOf(tally));
 }
 
 export function refuses({ verdict, operation }: Tally): boolean {

@@ -43,7 +43,8 @@ export interface Limiter {
   reserve(limits: Limits, options?: ChargeOptions & WaitOptions): Promise<Reserved>;
   /**
    * Waits for room, with no end unless `maxWait` sets one, and runs `work`. Its slots are kept alive meanwhile and
-   * freed afterwards. A refusal throws `REFUSED`, which carries the decision.
+   * freed afterwards. It keeps to a duration window in every span of that length, unless the limit names an `algorithm`.
+   * A refusal throws `REFUSED`, which carries the decision.
    * @example
    * const slots = { name: 'vendor', key: 'all', algorithm: 'concurrency', limit: 5, hold: '10s' } as const;
    * const report = await limiter.run(slots, () => fetchReport(), { maxWait: '30s' });

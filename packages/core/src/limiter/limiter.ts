@@ -40,8 +40,8 @@ export function limiterOn(engine: Engine): Limiter {
   const run = runnerOn(engine);
   const counterNames = new Cache<true>(1000);
 
-  function parse(limit: Limit | CounterLimit): Operation {
-    if (typeof limit !== 'object' || limit === null || !('counter' in limit)) return parseLimit(limit);
+  function parse(limit: Limit | CounterLimit, forJobs?: boolean): Operation {
+    if (typeof limit !== 'object' || limit === null || !('counter' in limit)) return parseLimit(limit, forJobs);
     checkFields('a counter in a decision', limit, COUNTER_LIMIT_FIELDS);
     return counterOperation(
       definitionOf(limit.counter, engine),
@@ -50,10 +50,10 @@ export function limiterOn(engine: Engine): Limiter {
     );
   }
 
-  function parseAll(limits: Limits): Operation[] {
-    if (!Array.isArray(limits)) return [parse(limits as Limit)];
+  function parseAll(limits: Limits, forJobs?: boolean): Operation[] {
+    if (!Array.isArray(limits)) return [parse(limits as Limit, forJobs)];
     checkLimitCount(limits);
-    return Array.from(limits, parse);
+    return Array.from(limits, (limit) => parse(limit, forJobs));
   }
 
   // Not `async`, which would add two turns of the microtask queue to every decision.
@@ -91,7 +91,7 @@ export function limiterOn(engine: Engine): Limiter {
     run(limits, work, options = {}) {
       try {
         checkFields('run', options, RUN_FIELDS);
-        return run(parseAll(limits), work, parseWait(options, Infinity));
+        return run(parseAll(limits, true), work, parseWait(options, Infinity));
       } catch (error) {
         return Promise.reject(error);
       }

@@ -11,7 +11,7 @@ import { Policy, parseName } from '../jobs/policy.js';
 export function pack({ policy, tag, member, cost, limit, lower, holdMs, settleWithinMs }: Operation): unknown[] {
   const { algorithm, name, window, burst, shadow, mustExist } = policy;
   const rare = { member: member || undefined, timeZone: window?.timeZone, anchor: window?.anchor, burst };
-  const flags = { shadow: shadow || undefined, mustExist: mustExist || undefined };
+  const flags = { shadow: shadow || undefined, mustExist: mustExist || undefined, paced: policy.isPaced || undefined };
   const books = {
     settleWithinMs,
     retainMs: policy.retainMs || undefined,
@@ -46,6 +46,7 @@ export function unpack(packed: unknown[], chargedAt: number): Operation {
     burst,
     shadow,
     mustExist,
+    paced,
     settleWithinMs,
     retainMs,
     journal,
@@ -62,6 +63,7 @@ export function unpack(packed: unknown[], chargedAt: number): Operation {
     holdMs: wholeNumber('hold', holdMs, 0, MAX),
     shadow: shadow === true,
     mustExist: mustExist === true,
+    isPaced: paced === true,
     retainMs: retainMs === undefined ? 0 : wholeNumber('retain', retainMs, 1, LONGEST),
     journal: journal === true && retainMs !== undefined,
     marks: parseMarks(notifyAt, algorithm),

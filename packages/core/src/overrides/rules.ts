@@ -89,7 +89,14 @@ function hasUnseenFuture({ policy, successor }: Terms): boolean {
   if (!successor) return false;
   const { algorithm, holdMs } = policy;
   const { terms } = successor;
-  return !!algorithm.foresee || algorithm.burst || holdMs > 0 || terms.policy !== policy || hasUnseenFuture(terms);
+  return (
+    !!algorithm.foresee ||
+    policy.isPaced ||
+    algorithm.burst ||
+    holdMs > 0 ||
+    terms.policy !== policy ||
+    hasUnseenFuture(terms)
+  );
 }
 
 /** A store cannot take it as it is, or does not tell all that a refusal needs. */

@@ -1,6 +1,6 @@
 import { closedError } from '../base/errors.js';
 import { keyOf, type Operation, valueIdOf } from '../jobs/operation.js';
-import { algorithmOf } from '../jobs/tally.js';
+import { roomOf } from '../jobs/tally.js';
 import type { Backend } from '../local/backend.js';
 import type { Change, Changes } from '../local/changes.js';
 import type { Local } from '../local/local.js';
@@ -24,7 +24,7 @@ function roomsIn(answers: readonly (Answer | undefined)[]): Amounts {
   for (const tally of answers.flatMap((answer) => answer?.tallies ?? [])) {
     if (tally.operation.policy.shadow) continue;
     const id = valueIdOf(tally.operation);
-    rooms.set(id, Math.min(rooms.get(id) ?? Infinity, algorithmOf(tally).room(tally)));
+    rooms.set(id, Math.min(rooms.get(id) ?? Infinity, roomOf(tally)));
   }
   return rooms;
 }

@@ -84,6 +84,7 @@ function tallyOfCopy(last: Tally, operation: Operation, copy: number, passed: nu
     tally.previousHeld = last.previousHeld;
     tally.incoming = last.incoming;
   }
+  if (last.paced !== undefined) tally.paced = last.paced - Math.max(0, passed - 1 - copy) * operation.cost;
   if (copy < passed) {
     const later = passed - 1 - copy;
     tally.value += later * (operation.policy.algorithm.isStock ? operation.cost : -operation.cost);

@@ -54,6 +54,7 @@ function describeOperation(operation: Operation, period: Period, entry: Entry, i
     hold: (onReservation && job.verb !== 'amend' ? 0 : holdMs) || undefined,
     blockFor: policy.blockFor,
     resets: policy.resetsAfterBlock || undefined,
+    paced: policy.isPaced || undefined,
     shadow: policy.shadow || undefined,
     ttl: policy.ttlMs || undefined,
     mustExist: policy.mustExist || undefined,

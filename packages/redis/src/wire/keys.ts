@@ -44,6 +44,7 @@ export function pushOperationKeys(
   if (period.previousPath && holds) keys.push(beside(owner + period.previousPath, 'holds'));
   if (policy.algorithm.keys.hasEntries) keys.push(beside(cell, 'entries'));
   if (policy.blockFor || job.verb === 'reset') keys.push(owner + policy.blockPath);
+  if (policy.isPaced || job.verb === 'reset') keys.push(owner + policy.pacePath);
   if (policy.journal) keys.push(beside(cell, 'journal'));
   if (policy.marks || job.verb === 'reset') keys.push(beside(cell, 'marks'));
   const ticket = noteTicketOf(operation, job);

@@ -12,7 +12,14 @@ export class Shortcut {
     let adds = true;
     for (const operation of job.operations) {
       const { policy, cost, limit } = operation;
-      if (policy.shadow || policy.marks || policy.ttlMs > 0 || cost === 0 || Math.abs(cost) > MAX_FOLDED_COST)
+      if (
+        policy.shadow ||
+        policy.isPaced ||
+        policy.marks ||
+        policy.ttlMs > 0 ||
+        cost === 0 ||
+        Math.abs(cost) > MAX_FOLDED_COST
+      )
         return false;
       // A line cannot be taken back, so nothing that may refuse can follow it.
       if (policy.journal && operation !== job.operations.at(-1)) return false;
