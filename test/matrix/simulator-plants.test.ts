@@ -8,25 +8,72 @@ const ROOT = join(__dirname, '../..');
 const BATCH_SCRIPT = join(ROOT, 'packages/redis/src/wire/script.generated.ts');
 const SEEDS = seedsFrom(1, 300);
 
-/** `from` is text that `file` has once. For Lua, that must be within one line. */
+/** In each edit, `from` is text that `file` has once. For Lua, that must be within one line. */
 const PLANTS = [
   {
     name: 'a refund applied twice',
-    file: 'lua/verbs/refund.lua',
-    from: 'if not (notes and notes.read(cell.noteKey)) then',
-    to: 'if true then',
+    edits: [{ file: 'packages/redis/src/endings/finisher.ts', from: 'if (applied) return applied;', to: '' }],
     workload: 'refunds',
-    where: 'across slots',
-    caught: /no deal accounts for what is gone from \S+ -|are admitted on/,
+    where: 'in one slot',
+    caught: /no deal accounts for|are admitted on/,
   },
   {
     name: 'folded callers answered out of order',
-    file: 'packages/redis/src/wire/decode.ts',
-    from: 'const waiter = waiters[copy] as Waiter;',
-    to: 'const waiter = waiters[waiters.length - 1 - copy] as Waiter;',
+    edits: [
+      {
+        file: 'packages/redis/src/wire/decode.ts',
+        from: 'const waiter = waiters[copy] as Waiter;',
+        to: 'const waiter = waiters[waiters.length - 1 - copy] as Waiter;',
+      },
+    ],
     workload: 'bursts',
     where: 'in one slot',
     caught: /answered out of order/,
+  },
+  {
+    name: 'a confirmation that ignores a lapsed hold',
+    edits: [
+      {
+        file: 'lua/verbs/settle.lua',
+        from: 'actual - (entry.kept and entry.cost or 0)',
+        to: 'actual - entry.cost',
+      },
+    ],
+    workload: 'reservations',
+    where: 'across slots',
+    caught: /no deal accounts for|are admitted on/,
+  },
+  {
+    name: 'a hold that lapses under an intent',
+    edits: [{ file: 'lua/lib/lapses.lua', from: "require('lib.intents').pins(cell, page[index])", to: 'false' }],
+    workload: 'reservations',
+    where: 'across slots',
+    caught: /no deal accounts for|are admitted on/,
+  },
+  {
+    name: 'a verdict for the wrong attempt',
+    edits: [
+      {
+        file: 'packages/redis/src/slots/attempt.ts',
+        from: 'intent: newTicket(runtime)',
+        to: 'intent: job.record?.id ?? newTicket(runtime)',
+      },
+    ],
+    workload: 'purchases',
+    where: 'across slots',
+    caught: /no deal accounts for|are admitted on/,
+  },
+  {
+    name: 'a verdict written after its deadline',
+    // Either check stops it by itself.
+    edits: [
+      { file: 'lua/lib/phases.lua', from: "if redis.call('GET', key) then", to: 'if false then' },
+      { file: 'lua/batch.lua', from: 'or time >= header', to: 'or false and time >= header' },
+    ],
+    workload: 'transfers',
+    where: 'across slots',
+    // Only one side of a transfer was made.
+    caught: /no deal accounts for what is gone from \S+ \S+$/,
   },
 ];
 
@@ -39,34 +86,41 @@ function replaceOnce(source: string, { file, from, to }) {
   return parts.join(to);
 }
 
-/** The module that a plant changes, and what it then exports. */
-function moduleOf(plant): [path: string, load: () => object] {
-  const path = join(ROOT, plant.file);
-  const source = replaceOnce(readFileSync(path, 'utf8'), plant);
-  if (path.endsWith('.lua')) {
-    const script = replaceOnce(require(BATCH_SCRIPT).BATCH_SCRIPT, plant);
-    return [BATCH_SCRIPT, () => ({ BATCH_SCRIPT: script })];
-  }
+/** Runs TypeScript as if it were the module at `path`, and gives its exports. */
+function evaluate(source: string, path: string) {
   const { code } = transformSync(source, {
     jsc: { target: 'es2022', parser: { syntax: 'typescript' } },
     module: { type: 'commonjs' },
   });
   const requireBeside = (name) => require(name.startsWith('.') ? join(path, '..', name.replace(/\.js$/, '')) : name);
-  const load = () => {
-    const exports = {};
-    new Function('exports', 'require', code)(exports, requireBeside);
-    return exports;
-  };
-  return [path, load];
+  const exports = {};
+  new Function('exports', 'require', code)(exports, requireBeside);
+  return exports;
+}
+
+/** The modules that the edits change, by path, each with a function that gives its exports. */
+function modulesOf(edits) {
+  const modules = new Map<string, () => object>();
+  let script = require(BATCH_SCRIPT).BATCH_SCRIPT;
+  for (const edit of edits) {
+    const path = join(ROOT, edit.file);
+    const source = replaceOnce(readFileSync(path, 'utf8'), edit);
+    if (path.endsWith('.lua')) {
+      script = replaceOnce(script, edit);
+      modules.set(BATCH_SCRIPT, () => ({ BATCH_SCRIPT: script }));
+    } else modules.set(path, () => evaluate(source, path));
+  }
+  return modules;
 }
 
 /** Loads the product and the simulator anew, and gives the failure of a seed. */
-function simulatorOf({ workload, where }, planted?: [path: string, load: () => object]) {
+function simulatorOf({ workload, where }, edits = []) {
+  const modules = modulesOf(edits);
   jest.resetModules();
-  if (planted) jest.doMock(...planted);
+  for (const [path, load] of modules) jest.doMock(path, load);
   const { simulate } = require('../simulator/simulate');
   const { WORKLOADS } = require('../simulator/workloads');
-  if (planted) jest.dontMock(planted[0]);
+  for (const path of modules.keys()) jest.dontMock(path);
   return async (seed: number) => (await simulate(redis(), WORKLOADS[workload], where, seed)).failure;
 }
 
@@ -74,7 +128,7 @@ test.each(PLANTS)(
   'the simulator catches $name',
   async (plant) => {
     const sound = simulatorOf(plant);
-    const faulty = simulatorOf(plant, moduleOf(plant));
+    const faulty = simulatorOf(plant, plant.edits);
     for (const seed of SEEDS) {
       if (plant.caught.test((await faulty(seed)) ?? '') && (await sound(seed)) === undefined) return;
     }
@@ -84,5 +138,7 @@ test.each(PLANTS)(
 );
 
 test('a plant whose text is gone is an error', () => {
-  expect(() => moduleOf({ ...PLANTS[0], from: 'no such text' })).toThrow('the plant no longer applies');
+  expect(() => modulesOf([{ file: 'lua/batch.lua', from: 'no such text', to: '' }])).toThrow(
+    'the plant no longer applies',
+  );
 });
