@@ -1,7 +1,7 @@
 /** Each kind of decision across slots, by itself. The first process to start makes it, and meets the fault. */
 import { type Account, PLENTY } from './ledger/accounts';
 import { Checkout } from './ledger/checkout';
-import { Addition, Order, Recount, Transfer } from './ledger/order';
+import { Addition, Order, Recount, Reset, Transfer } from './ledger/order';
 import { Reservation } from './ledger/reservation';
 import { Job } from './ledger/work';
 import type { Scenario } from './simulate';
@@ -146,6 +146,7 @@ export const SCENARIOS: Record<string, Scenario> = {
   'a keyed sale from several shards that is retried': ordering(shardedSale('order'), 3 * MINUTE),
   'an addition to shards': ordering((ledger) => new Addition(ledger, sharded(ledger), 25)),
   'a set of shards': ordering((ledger) => new Recount(ledger, sharded(ledger), 9)),
+  'a reset of shards': ordering((ledger) => new Reset(ledger, sharded(ledger))),
   'a reservation': reserve,
   'a settlement': following(settle, { holdMs: SHORT_HOLD_MS }),
   'a late settlement': following(settle, { holdMs: SHORT_HOLD_MS, settlesLate: true, afterMs: MINUTE }),

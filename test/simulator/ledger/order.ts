@@ -39,7 +39,7 @@ export class Order extends Deal {
   outcomes() {
     const [refund] = this.stepsOf('refund');
     if (refund) return refund.isInDoubt ? this.#withExempt([NOTHING, this.amounts]) : [NOTHING];
-    if (this.steps.some((step) => step.was('allowed', 'replayed'))) return [this.amounts];
+    if (this.steps.some((step) => step.was('allowed', 'replayed', 'done'))) return [this.amounts];
     const outcomes = this.steps.some((step) => step.isInDoubt) ? [NOTHING, this.amounts] : [NOTHING];
     return this.steps.some((step) => step.isUnheard || step.process.wasKilled) ? this.#withExempt(outcomes) : outcomes;
   }
@@ -105,5 +105,17 @@ export class Recount extends Order {
   protected send(limiter: Limiter) {
     const [[account, taken]] = this.amounts as Map<CounterAccount, number>;
     return account.counter(limiter).set(account.key, account.opening - taken);
+  }
+}
+
+/** `counter.reset`, which leaves a balance of 0. */
+export class Reset extends Recount {
+  constructor(ledger: Ledger, account: CounterAccount) {
+    super(ledger, account, 0);
+  }
+
+  protected send(limiter: Limiter) {
+    const [[account]] = this.amounts as Map<CounterAccount, number>;
+    return account.counter(limiter).reset(account.key);
   }
 }
