@@ -118,6 +118,16 @@ describeStores('a sharded counter', (setUp) => {
     expect(await stock.get('sku')).toBe(100);
   });
 
+  test('a sale from several shards is refunded, though another definition of the counter read them', async () => {
+    const { limiter, stock, buy } = await stocked(80);
+    await buy(1);
+    const twin = limiter.counter({ name: 'stock', upper: 100, shards: 8 });
+    const sale = await limiter.consume({ counter: twin, key: 'sku', cost: 30 });
+    expect(sale.limits).toMatchObject([{ allowed: true, remaining: 49 }]);
+    await sale.refund();
+    expect(await stock.get('sku')).toBe(79);
+  });
+
   test('copies with one idempotency key buy once, even the last item', async () => {
     const { stock, buy } = await stocked(1);
     const decisions = await times(20, () => buy(1, { idempotencyKey: 'order-1' }));

@@ -3,7 +3,7 @@
 import { TallygateError } from '../base/errors.js';
 import { type Runtime, sleep } from '../base/runtime.js';
 import type { Job, Store } from '../jobs/job.js';
-import type { Operation } from '../jobs/operation.js';
+import { type Operation, valueIdOf } from '../jobs/operation.js';
 import type { Outcome } from '../jobs/outcome.js';
 import { algorithmOf, isMissing, refuses, type Tally } from '../jobs/tally.js';
 import { allocate, isSharded, readShards, shardsOf, shareOf, sum } from './shares.js';
@@ -28,9 +28,7 @@ function tallyOf({ whole, shards }: Part, { status, tallies }: Outcome): Tally {
   if (!shards) return tallies.find(({ operation }) => operation === whole) as Tally;
   if (status !== 'ok') return sum(whole, shards);
   const latest = shards.map(
-    (shard) =>
-      tallies.find(({ operation }) => operation.policy === whole.policy && operation.tag === shard.operation.tag) ??
-      shard,
+    (shard) => tallies.find(({ operation }) => valueIdOf(operation) === valueIdOf(shard.operation)) ?? shard,
   );
   const drawn = latest.filter(({ applied }) => applied !== 0).map(({ operation }) => operation);
   return { ...sum(whole, latest), verdict: 'fits', applied: drawn.reduce((total, { cost }) => total + cost, 0), drawn };
