@@ -76,10 +76,11 @@ function intents.add(job, cell, amount, heldUntil)
   cells.save(cell, 'lapse')
 end
 
--- Leaves an intent of nothing beside a verdict, by which whoever reads the cell finds that.
+-- Leaves an intent of nothing beside a verdict, by which whoever reads the cell finds that. A cell that is
+-- missing is made for it, and goes with it.
 function intents.mark(job, cell)
   cell.hasIntents = true
-  holds.add(cell, ticketOf(job, '', false), 0, call.now, BAND + call.now + job.dueIn)
+  holds.add(cell, ticketOf(job, '', cell.missing), 0, call.now, BAND + call.now + job.dueIn)
   cells.save(cell, 'lapse')
 end
 

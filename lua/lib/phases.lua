@@ -67,6 +67,8 @@ function phases.decide(job, verb)
     write('SET', key, string.format('%d %d %s', call.now, home and home.standing or job.known or 0, job.plan))
     if home and not home.missing then
       intents.mark(job, home)
+    elseif job.verb == 'reset' then
+      intents.mark(job, account.open(job)[1])
     end
   end
   return result, opened, note

@@ -63,7 +63,9 @@ export async function carryOut(
   );
   const { operations, step } = plan.at(-1) as Job;
   const marked = operations.map((each) => ({ ...each, chargedAt: each.chargedAt ?? at }));
-  finisher.finish({ verb: 'forget', operations: marked, now, step: step && { ...step, asOf: at } });
+  const forgotten = finisher.finish({ verb: 'forget', operations: marked, now, step: step && { ...step, asOf: at } });
+  // After a reset, the verdict's mark is all that keeps its key, which the caller expects to be gone.
+  if (plan[0]?.verb === 'reset') await forgotten;
 }
 
 /** Ends an attempt as its deciding slot says. If that has no verdict it never will have, and `drops` are sent. */
