@@ -23,6 +23,9 @@ function cells.read(key, op)
   fields = fields or require('lib.fields')
   if type(text) ~= 'string' or not fields.parse(text, cell) or (cell.value < 0 and not (op and op.rule.signed)) then
     require('lib.corrupt')(key, text)
+  elseif cell.part and op and op.rule.isWhole then
+    -- The value is in shards, which the client tells from the text.
+    require('lib.corrupt')(key, text)
   end
   -- `expiresAt` repeats the key's TTL, so that it follows an injected clock too.
   if (cell.expiresAt or MAX) <= call.now then
@@ -36,7 +39,7 @@ end
 -- Without `ttl` the key keeps the one it has. With FOREVER it has none.
 function cells.write(cell, ttl)
   local text
-  if cell.expiresAt or cell.startedAt or cell.refilledAt or cell.held or cell.granted or cell.clearsAt then
+  if cell.expiresAt or cell.startedAt or cell.refilledAt or cell.held or cell.granted or cell.clearsAt or cell.part then
     fields = fields or require('lib.fields')
     text = fields.format(cell)
   else

@@ -11,9 +11,20 @@ local function close(op, key, journalKey)
   end
 end
 
+-- Without the record of its shards, a counter would read 0 though they are full.
+local function checkWhole(key)
+  local text = redis.pcall('GET', key)
+  if type(text) == 'string' and string.find(text, '^0 part=%d+$') then
+    require('lib.corrupt')(key, text)
+  end
+end
+
 return function(job)
   local doomed, journals, key = {}, {}, job.key
   for _, op in ipairs(job.ops) do
+    if op.rule.isWhole then
+      checkWhole(KEYS[key])
+    end
     if op.journal then
       -- The key of the marks follows it, whether or not the limit was given with them.
       local journal = key + op.width - 2

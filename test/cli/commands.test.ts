@@ -129,7 +129,9 @@ describe.each(Object.keys(TOPOLOGIES))('on %s', (topology) => {
       },
       { ...window, name: 'api', key: ['alice', ['ip', '192.0.2.1']], value: 1 },
     ]);
-    expect(data.entries[7].redisKeys).toEqual([0, 1, 2, 3].map((shard) => `${prefix}:1:{alice~${shard}}:stock`));
+    expect(data.entries[7].redisKeys).toEqual(
+      ['', '~0', '~1', '~2', '~3'].map((shard) => `${prefix}:1:{alice${shard}}:stock`),
+    );
     expect((await limiter.peek(limits.tokens)).limits[0].used).toBe(430 - 30);
     expect(named.entries.map(({ kind }) => kind)).toEqual(['window', 'block']);
 
@@ -216,7 +218,7 @@ describe.each(Object.keys(TOPOLOGIES))('on %s', (topology) => {
       place.servers.map(({ url }) => `${url} ok`).sort(),
     );
     expect(checks.slice(-3)).toEqual([
-      { check: 'keys', status: 'ok', detail: expect.stringMatching(/^15 under/) },
+      { check: 'keys', status: 'ok', detail: expect.stringMatching(/^16 under/) },
       { check: 'keys without a TTL', status: 'ok', detail: 'none, apart from counters' },
       { check: 'corrupt values', status: 'ok', detail: 'none' },
     ]);

@@ -68,7 +68,10 @@ test('today’s code writes exactly the sample', async () => {
   const ids = { slots: (await limiter.consume(slots)).reservationId, cart: (await reserve()).reservationId };
   random.mockRestore();
 
-  const entries = Object.entries(await stored(admin));
+  // The number of shards is the one key that the sample's release did not write.
+  const { 'tg:1:{ann}:stock': shardCount, ...others } = await stored(admin);
+  const entries = Object.entries(others);
+  expect(shardCount).toBe('0 part=2');
   expect(ids).toEqual(sample.ids);
   expect(entries.map(([key, value]) => [key, readable(value)])).toEqual(
     // The ticket of a record with no reservation is any random text.

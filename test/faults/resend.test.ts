@@ -11,6 +11,9 @@ async function proxied() {
   return { server, proxy, limiter: await rig.ready(proxy.url) };
 }
 
+/** A process's first call on a key starts with a read, which is not the call to harm. */
+const firstUse = (stock) => stock.get('sku');
+
 test('after a lost reply, every kind of write is applied once and gives its first result', async () => {
   const { proxy, limiter } = await proxied();
   const budget = { ...api, name: 'budget', hold: '1h' };
@@ -20,6 +23,7 @@ test('after a lost reply, every kind of write is applied once and gives its firs
     return call();
   };
 
+  await firstUse(stock);
   expect(await lost(() => stock.set('sku', 100, { ifAbsent: true }))).toEqual({ ok: true, value: 100, applied: 100 });
   expect(await lost(() => stock.add('sku', -10))).toEqual({ ok: true, value: 90, applied: -10 });
   await limiter.consume({ ...api, cost: 20 });
@@ -68,6 +72,7 @@ describe('a call whose reply is lost for good', () => {
     const other = await rig.ready(server.url, { prefix: 'shop' });
     const stockOf = (each) => each.counter({ name: 'stock' });
     await stockOf(other).set('sku', 1);
+    await firstUse(stockOf(limiter));
     await gone.kill();
     proxy.target = gone.port;
     proxy.loseReply();
@@ -191,6 +196,7 @@ test.each(['a URL', 'redis 6', 'ioredis 5', 'ioredis 6', 'iovalkey'])(
   async (client) => {
     const proxy = await rig.proxy(await rig.server());
     const stock = (await rig.ready(await rig.client(client, proxy))).counter({ name: 'stock' });
+    await firstUse(stock);
     proxy.delayRequest();
     expect(await stock.add('sku', -1)).toMatchObject({ ok: false });
     await stock.set('sku', 5);

@@ -22,6 +22,7 @@ describe.each([
     for (const app of apps) expect(await spend(app, 4)).toBe(4);
     await eventually(async () => expect(await replica.admin.keys('*:api:*')).toHaveLength(apps.length));
 
+    await rig.onEach(({ admin }) => admin.config('RESETSTAT'));
     const harmedAt = performance.now();
     await harm(rig.cluster.servers[1]);
     const during = await Promise.all(apps.map(({ limiter, api }) => within(550, limiter.consume(api))));

@@ -68,7 +68,8 @@ const KINDS = {
   bucket: [limitOf({ window: '1m', algorithm: 'token-bucket' }), 2],
   slots: [limitOf({ algorithm: 'concurrency' }), 2],
   counter: [counterOf({}), 1],
-  sharded: [counterOf({ shards: 2, partition: undefined }), 2],
+  // A plain counter of the same name and key would be the same counter.
+  sharded: [(limiter, { name, key }) => counterOf({ shards: 2 })(limiter, { name: `${name}s`, key }), 3],
 };
 
 test('different names, kinds, keys and partitions never share a key in Redis', async () => {

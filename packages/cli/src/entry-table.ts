@@ -51,7 +51,7 @@ function notesOn(entry: Entry): string {
     cell?.granted && `${amount(cell.granted)} granted`,
     held > 0 && `${amount(held)} held`,
     lapsed > 0 && `${amount(lapsed)} lapsed, back at the next use`,
-    key.sharded && plural(entry.cellKeys.length, 'shard'),
+    key.sharded && plural(entry.cellKeys.filter((each) => /~\d+\}:/.test(each)).length, 'shard'),
     key.partition && `partition ${showKey(decodeKey(key.partition))}`,
   ]
     .filter(Boolean)

@@ -37,6 +37,11 @@ function contentOf(key: StoredKey): string {
   return signed ? 'signed' : key.content;
 }
 
+/** The record of a counter's shards goes with them, and adds 0 to their sum. */
+function isShardCount(key: StoredKey, cell: Partial<Cell> | undefined): boolean {
+  return contentOf(key) === 'signed' && cell?.part !== undefined;
+}
+
 async function evaluate(database: Database, keys: readonly StoredKey[]): Promise<Reply> {
   const names = keys.map(({ redisKey }) => redisKey);
   const send = (...script: string[]): Promise<string> =>
@@ -55,7 +60,9 @@ async function readTogether<Key extends StoredKey>(database: Database, keys: Key
     if (ttl === GONE) return [];
     const numbers = cell && Object.fromEntries(Object.entries(cell).map(([name, digits]) => [name, Number(digits)]));
     return {
-      key: keys[index] as Key,
+      key: isShardCount(keys[index] as Key, numbers)
+        ? { ...(keys[index] as Key), sharded: true }
+        : (keys[index] as Key),
       now,
       expiresAt: ttl < 0 ? undefined : now + ttl,
       cell: numbers as Cell | undefined,

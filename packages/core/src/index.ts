@@ -12,6 +12,7 @@ export {
   invalid,
   isUnavailable,
   messageOf,
+  otherShards,
   quote,
   show,
   TallygateError,

@@ -161,7 +161,9 @@ function reset(tables: Tables, job: PlainJob, now: number): Outcome {
   for (const operation of job.operations) {
     const { policy, tag, member } = operation;
     const { path, previousPath, end } = policy.periodAt(now);
-    const account = policy.journal ? openAccount(tables, job, operation, now, false) : undefined;
+    // Opening a counter shows whether it is stored in shards.
+    const account =
+      policy.journal || policy.algorithm.isStock ? openAccount(tables, job, operation, now, false) : undefined;
     if (account?.journalled)
       append(account, -account.journalled, 0, end < Infinity ? end + policy.retainMs : undefined);
     const paths = [path, previousPath, policy.blockPath, policy.pacePath, beside(path, 'marks'), beside(path, 'holds')];

@@ -1,3 +1,4 @@
+import { otherShards } from '../base/errors.js';
 import { MAX } from '../input/values.js';
 import type { Algorithm } from '../jobs/algorithm.js';
 import type { Tally } from '../jobs/tally.js';
@@ -38,7 +39,9 @@ export const COUNTER: Algorithm = {
   isPlainCount: false,
   weight: 1,
 
-  refresh: nothing,
+  refresh({ part, operation }) {
+    if (part > 0) throw otherShards(operation.policy.name, part, 1);
+  },
   // Only the bound ahead counts, so a value stranded past a moved bound can still come back.
   room(tally) {
     const { operation, value, held = 0, incoming = 0 } = tally;
@@ -68,4 +71,13 @@ export const COUNTER: Algorithm = {
   },
   quotaWindowMs: (tally) => tally.operation.policy.window && periodLength(tally),
   quotaUnit: undefined,
+};
+
+/** What a sharded counter keeps in the place of its plain value: a 0 whose `part` is the number of shards, its `limit`. */
+export const SHARD_COUNT: Algorithm = {
+  ...COUNTER,
+  name: 'shard-count',
+  refresh(tally) {
+    if (!tally.found) tally.part = tally.operation.limit;
+  },
 };

@@ -14,6 +14,7 @@ export type ErrorCode =
   | 'STORE_FULL'
   | 'UNSUPPORTED_SERVER'
   | 'PARTITIONS_MISMATCH'
+  | 'SHARDS_MISMATCH'
   | 'REFUSED'
   | 'QUEUE_FULL'
   | 'LIMITER_CLOSED';
@@ -141,5 +142,12 @@ export function clash(name: string): TallygateError {
   return new TallygateError(
     'CORRUPT_VALUE',
     `the limit ${quote(name)} clashes with a counter of the same name and window, whose value is negative: rename one of the two, or reset the key if there is no such counter`,
+  );
+}
+
+export function otherShards(name: string, stored: number, given: number): TallygateError {
+  return new TallygateError(
+    'SHARDS_MISMATCH',
+    `this key of ${quote(name)} is stored with shards: ${stored}, and the counter has ${given}: give it shards: ${stored}, or get and reset the key with that, and then set it with ${given}`,
   );
 }

@@ -48,7 +48,7 @@ export interface CounterDefinition extends Bounds {
   readonly partition: Key | undefined;
 }
 
-const MAX_SHARDS: number = 64;
+export const MAX_SHARDS: number = 64;
 const FIELDS: ReadonlySet<string> = new Set<keyof CounterOptions>([
   'name',
   'lower',

@@ -9,6 +9,8 @@ import { isLeased } from '../local/leases.js';
 import { Local } from '../local/local.js';
 import { Overrides } from '../overrides/overrides.js';
 import type { Payer } from '../overrides/payer.js';
+import { Layouts } from '../shards/layout.js';
+import { PlainChecks } from '../shards/plain-checks.js';
 import { Shards } from '../shards/shards.js';
 import { isSharded } from '../shards/shares.js';
 import type { Events } from './events.js';
@@ -23,11 +25,6 @@ export interface StoreOpeners {
 }
 
 const itself = (outcome: Outcome): Outcome => outcome;
-
-/** The store cannot take it as it is. */
-function isIndirect(operation: Operation): boolean {
-  return isSharded(operation) || isLeased(operation);
-}
 
 /** A limiter's store, and the memory that stands in for it during an outage. */
 export class Stores {
@@ -47,7 +44,12 @@ export class Stores {
   readonly isRemote: boolean;
   /** Made when a lease, a waiter or `cacheRefusals` first needs it. Until then, jobs go straight to the store. */
   #local: Local | undefined;
-  #shards: Shards | undefined;
+  readonly #shards: Shards;
+  /** Only a store that outlives a process can have shards that are not on record. */
+  readonly #plainChecks: PlainChecks | undefined;
+  /** The store cannot take it as it is. */
+  readonly #isIndirect = (operation: Operation): boolean =>
+    isSharded(operation) || isLeased(operation) || this.#plainChecks?.concerns(operation) === true;
   #insights: Insights | undefined;
   readonly #openInsights: () => Insights | undefined;
   #standIn: Store | undefined;
@@ -74,6 +76,10 @@ export class Stores {
     this.shedFor = (error) => (isFlood(error) ? 'hot-key' : main.wasShed?.(error) ? 'overload' : undefined);
     this.#main = this.overrides.around(main);
     this.isRemote = open.main !== open.standIn;
+    const layouts = new Layouts(this.#main);
+    const track = (work: Promise<unknown>): void => this.track(work);
+    this.#shards = new Shards(this.#main, layouts, this.runtime, track);
+    this.#plainChecks = this.isRemote ? new PlainChecks(layouts, settings.timeoutMs, track) : undefined;
     if (settings.cacheRefusalsMs > 0) this.#local = this.#openLocal();
   }
 
@@ -98,7 +104,7 @@ export class Stores {
     if (this.overrides.isHolding) return this.#applyInTurn(job, fresh);
     // While it closes, a call that was under way may still have to give its charge back.
     if (this.#closing && (this.#isClosed || (job.verb !== 'refund' && job.verb !== 'cancel'))) throw closedError();
-    if (!this.#local && !job.operations.some(isIndirect)) return this.#main.apply(job);
+    if (!this.#local && !job.operations.some(this.#isIndirect)) return this.#main.apply(job);
     return this.#local || job.operations.some(isLeased) ? this.local.apply(job, fresh) : this.#send(job);
   }
 
@@ -209,10 +215,19 @@ export class Stores {
 
   #send(job: Job): Eventually<Outcome> {
     if (this.#isClosed) throw closedError();
+    const checks = this.#plainChecks;
+    if (!checks || !job.operations.some((each) => checks.concerns(each))) return this.#sendChecked(job);
+    return checks.apply(job, this.#deadlineOf(job, this.runtime.now()), (each) => this.#sendChecked(each));
+  }
+
+  #sendChecked(job: Job): Eventually<Outcome> {
     if (!job.operations.some(isSharded)) return this.#main.apply(job);
     const time = this.runtime.now();
-    this.#shards ??= new Shards(this.#main, this.runtime, (work) => this.track(work));
-    return this.#shards.apply(job, time, job.deadline ?? this.overrides.deadline ?? time + this.#settings.timeoutMs);
+    return this.#shards.apply(job, time, this.#deadlineOf(job, time));
+  }
+
+  #deadlineOf({ deadline }: Job, time: number): number {
+    return deadline ?? this.overrides.deadline ?? time + this.#settings.timeoutMs;
   }
 }
 

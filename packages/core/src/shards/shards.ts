@@ -5,6 +5,7 @@ import type { Job, Store } from '../jobs/job.js';
 import { type Operation, valueIdOf } from '../jobs/operation.js';
 import type { Outcome } from '../jobs/outcome.js';
 import { refuses, type Tally } from '../jobs/tally.js';
+import type { Layouts } from './layout.js';
 import { isSharded, sum } from './shares.js';
 import { applySharded, spend } from './spend.js';
 import { View } from './view.js';
@@ -35,12 +36,14 @@ export class Shards {
   readonly #runtime: Runtime;
   readonly #track: (work: Promise<unknown>) => void;
   readonly #views: Cache<View> = new Cache(MAX_VIEWS);
+  readonly #layouts: Layouts;
 
   /** `track` hears of the work that has several steps. The store itself waits for a single call. */
-  constructor(store: Store, runtime: Runtime, track: (work: Promise<unknown>) => void) {
+  constructor(store: Store, layouts: Layouts, runtime: Runtime, track: (work: Promise<unknown>) => void) {
     this.#store = store;
     this.#runtime = runtime;
     this.#track = track;
+    this.#layouts = layouts;
   }
 
   /** `time` is the present, by `Runtime.now`. */
@@ -69,7 +72,10 @@ export class Shards {
   #viewOf(whole: Operation): View {
     const id = valueIdOf(whole);
     const view = this.#views.get(id);
-    return view?.serves(whole) ? view : this.#views.keep(id, new View(this.#store, this.#runtime, whole));
+    if (view?.serves(whole)) return view;
+    const apply = async (read: Job): Promise<Outcome> =>
+      (await Promise.all([this.#store.apply(read), this.#layouts.check(whole, read)]))[0];
+    return this.#views.keep(id, new View({ apply, close: () => undefined }, this.#runtime, whole));
   }
 
   /** A sale may make a view while this job runs, so views are dropped at its end too. */
@@ -78,7 +84,20 @@ export class Shards {
       for (const operation of job.operations) this.#views.delete(valueIdOf(operation));
     };
     drop();
-    return applySharded(this.#store, this.#runtime, job).finally(drop);
+    return this.#applyChecked(job).finally(drop);
+  }
+
+  /** The shards are read while their number is checked. Writes wait for that, and so does the answer. */
+  async #applyChecked(job: Job): Promise<Outcome> {
+    const store = this.#store;
+    // A refund goes back to the shards that it came from, and must reach the store though a check would fail.
+    const wholes = job.verb === 'refund' ? [] : job.operations.filter(isSharded);
+    const checked = Promise.all(wholes.map((whole) => this.#layouts.check(whole, job)));
+    const apply = (step: Job): Eventually<Outcome> =>
+      step.verb === 'peek' ? store.apply(step) : checked.then(() => store.apply(step));
+    const [outcome] = await Promise.all([applySharded({ apply, close: () => undefined }, this.#runtime, job), checked]);
+    if (job.verb === 'reset') await Promise.all(wholes.map((whole) => this.#layouts.forget(whole, job)));
+    return outcome;
   }
 
   async #readAndSell(sale: Sale, number: number): Promise<Outcome> {

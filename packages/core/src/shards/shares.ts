@@ -15,8 +15,7 @@ export function shareOf(total: number, shards: number, index: number): number {
   return Math.floor(total / shards) + (index < total % shards ? 1 : 0);
 }
 
-export function shardsOf(whole: Operation): Operation[] {
-  const { shards } = whole.policy;
+export function shardsOf(whole: Operation, shards: number = whole.policy.shards): Operation[] {
   return Array.from({ length: shards }, (_, index) => ({
     ...whole,
     tag: shardTag(whole.tag, index),
@@ -63,6 +62,11 @@ export function allocate(read: readonly Tally[], cost: number, runtime: Runtime)
   });
 }
 
-export async function readShards(store: Store, whole: Operation, { now, deadline }: Job): Promise<readonly Tally[]> {
-  return (await store.apply({ verb: 'peek', operations: shardsOf(whole), now, deadline })).tallies;
+export async function readShards(
+  store: Store,
+  whole: Operation,
+  { now, deadline }: Job,
+  count?: number,
+): Promise<readonly Tally[]> {
+  return (await store.apply({ verb: 'peek', operations: shardsOf(whole, count), now, deadline })).tallies;
 }

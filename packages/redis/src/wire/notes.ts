@@ -6,6 +6,7 @@ import {
   type Job,
   type JournalVerb,
   type Outcome,
+  otherShards,
   quote,
   type Tally,
   TallygateError,
@@ -43,6 +44,9 @@ export function errorOf({ operations }: Job, note: unknown): TallygateError {
     ({ policy }) => policy.algorithm.keys.window === 'each' && key?.includes(bucketPath(policy.path, '')),
   );
   if (windowed && /^-[1-9]\d*( |$)/.test(text ?? '')) return clash(windowed.policy.name);
+  const shards = /^0 part=(\d+)$/.exec(text ?? '')?.[1];
+  const counter = shards && operations.find(({ policy }) => policy.algorithm.isStock && key?.endsWith(policy.path));
+  if (counter) return otherShards(counter.policy.name, Number(shards), 1);
   if (key) return corrupt(quote(key), text && (NUMBERS.test(text) ? text : abbreviate(text)));
   if (!text?.includes('WRONGTYPE')) return unavailable('Redis refused part of the call', text);
   return corrupt(
