@@ -152,14 +152,17 @@ describe('close()', () => {
     await eventually(async () => expect(await server.admin.info('clients')).toContain('connected_clients:1\r'));
   });
 
-  test('ends within the timeout when Redis hangs', async () => {
+  test.each([
+    ['the timeout', { name: 'api', limit: 5, window: '1m', key: 'ann' }, 50],
+    ['one more, if it has a charge to take back,', api, 150],
+  ])('ends within %s when Redis hangs', async (_, limit, moreMs) => {
     const server = await rig.server();
     const limiter = await rig.ready(server.url, { timeout: 100 });
     server.signal('SIGSTOP');
-    const pending = limiter.consume(api);
+    const pending = limiter.consume(limit);
     const closing = limiter.close();
     expect(await within(150, pending)).toMatchObject({ reason: 'store-error' });
-    await within(50, closing);
+    await within(moreMs, closing);
   });
 
   test('leaves no connection when it comes before the first is made', async () => {

@@ -59,9 +59,10 @@ describe('when the event loop is blocked for longer than the timeout', () => {
     });
     const ping = send(['PING']);
     setImmediate(block, 1600);
-    const [first] = await Promise.all([times(64, (key) => limiter.consume({ ...api, key })), ping]);
+    const brief = { name: 'brief', limit: 5, window: '1h', align: 'first-hit' };
+    const [first] = await Promise.all([times(64, (key) => limiter.consume({ ...brief, key })), ping]);
     expect(first[0].reason).toBe('store-error');
-    expect(await usedOf(limiter, { ...api, key: 0 })).toBe(1);
+    expect(await usedOf(limiter, { ...brief, key: 0 })).toBe(1);
   });
 });
 

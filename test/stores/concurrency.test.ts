@@ -66,7 +66,7 @@ describeStores('a concurrency limit', (setUp) => {
     const budget = { name: 'tokens', limit: 99, window: 'day', key: 'ann', hold: '10s' };
     const { reservationId } = await limiter.reserve([jobs, budget]);
     clock.advance(10_000);
-    expect(await limiter.settle(reservationId, 5)).toEqual({ status: 'closed' });
-    expect((await limiter.peek([jobs, budget])).limits.map(({ used }) => used)).toEqual([0, 0]);
+    expect(await limiter.settle(reservationId, 5)).toEqual({ status: 'settled', late: true });
+    expect((await limiter.peek([jobs, budget])).limits.map(({ used }) => used)).toEqual([0, 5]);
   });
 });

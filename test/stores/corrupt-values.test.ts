@@ -149,7 +149,7 @@ test.each([false, true])(
     if (later)
       expect([await limiter.cancel(later), await limiter.cancel(later)]).toEqual([
         { status: 'cancelled' },
-        { status: 'closed' },
+        { status: 'closed', closedBy: 'unknown' },
       ]);
     clock.advance(60_000);
     expect(await stock.get('sku')).toBe(4);

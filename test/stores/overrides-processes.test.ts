@@ -65,7 +65,7 @@ test('the documented ACL is enough to set, follow and publish, with no failed co
   const url = server.url.replace('//', `//${LOGIN.username}:${LOGIN.password}@`);
   const [plain, support, app] = [false, false, true].map((insights) => rig.limiter(url, { prefix: 'tg', insights }));
   expect(await reasonOf(plain)).toBeUndefined();
-  expect(await server.admin.keys('tg:1:{~}:~[^c]*')).toEqual([]);
+  expect(await server.admin.keys('tg:1:{~}:~[^cp]*')).toEqual([]);
   await Promise.all(['ann', 'bob'].map((key) => support.override({ key }, { limit: 0, for: '1h' })));
   await support.clearOverride({ key: 'bob' });
   expect([await reasonOf(app), await reasonOf(app, 'bob')]).toEqual(['blocked', undefined]);

@@ -36,7 +36,7 @@ describeStores('peek, reset and grant', (setUp) => {
       clock.advance(60_000);
       const { reservationId } = await limiter.reserve({ ...limit, cost: 2 });
       await limiter.reset(limit);
-      expect(await limiter.settle(reservationId, 4)).toEqual({ status: 'closed' });
+      expect(await limiter.settle(reservationId, 4)).toEqual({ status: 'closed', closedBy: 'unknown' });
       expect((await standing(limiter, limit)).used).toBe(0);
     },
   );

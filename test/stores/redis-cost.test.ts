@@ -44,11 +44,11 @@ describe('batching', () => {
     expect(Object.values(await stored(store.admin))).toEqual(['513']);
   });
 
-  test('512 equal takings from a counter fold into one read', async () => {
+  test('512 equal takings from a counter fold into one read, beside that of the receipt', async () => {
     const store = setUp();
     const stock = store.limiter.counter({ name: 'stock' });
     await stock.set('sku', 500);
-    expect(await commandsOf(store, () => times(512, () => stock.add('sku', -1)))).toMatchObject({ evalsha: 1, get: 1 });
+    expect(await commandsOf(store, () => times(512, () => stock.add('sku', -1)))).toMatchObject({ evalsha: 1, get: 2 });
     expect(await stock.get('sku')).toBe(0);
   });
 
@@ -91,7 +91,7 @@ test('a journalled charge costs three commands more than a plain one', async () 
   await eventually(async () => expect(await store.admin.exists('tg:1:{~}:~definitions')).toBe(1));
   // The injected clock stands still, so it may find that the expiries have drifted.
   const { pexpire, ...commands } = await commandsOf(store, round);
-  expect(commands).toEqual({ evalsha: 1, time: 2, set: 2, incrby: 10, pttl: 20, xadd: 10 });
+  expect(commands).toEqual({ evalsha: 1, time: 2, get: 1, set: 2, incrby: 10, pttl: 20, xadd: 10 });
 });
 
 test('peek and get write nothing, not even a receipt', async () => {
@@ -112,7 +112,8 @@ test('no call sweeps more than 96 lapsed holds', async () => {
   const commands = await commandsOf(store, async () => {
     expect((await limiter.consume({ ...api, hold: '1s' })).limits[0].used).toBe(2);
   });
-  expect(commands).toMatchObject({ evalsha: 6, zrangebyscore: 6 });
+  // Each call reads the lapsed holds, and the traces that are a day old.
+  expect(commands).toMatchObject({ evalsha: 6, zrangebyscore: 12 });
 });
 
 test('a limit with a grant makes no command fail, and in another process only its first', async () => {
