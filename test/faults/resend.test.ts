@@ -143,17 +143,20 @@ describe('a call whose reply is lost for good', () => {
   });
 });
 
-test('a batch leaves one receipt, which outlasts the timeout and then expires; a read leaves none', async () => {
+test.each([
+  ['a second', { name: 'api', limit: 5, window: '1h' }, 61_000],
+  ['two and a half minutes, if it may have to be taken back,', api, 211_000],
+])('a batch leaves one receipt, which expires %s after the timeout; a read leaves none', async (_, limit, ttlMs) => {
   const server = await rig.server();
   const limiter = rig.limiter(server.url, { timeout: '1m' });
   await limiter.peek(api);
   expect(await server.admin.keys('*:~call:*')).toEqual([]);
-  expect(admitted(await times(20, (key) => limiter.consume({ ...api, key })))).toBe(20);
+  expect(admitted(await times(20, (key) => limiter.consume({ ...limit, key })))).toBe(20);
   const receipts = await server.admin.keys('*:~call:*');
   expect(receipts).toHaveLength(1);
   const ttl = await server.admin.pttl(receipts[0]);
-  expect(ttl).toBeGreaterThan(50_000);
-  expect(ttl).toBeLessThanOrEqual(61_000);
+  expect(ttl).toBeGreaterThan(ttlMs - 11_000);
+  expect(ttl).toBeLessThanOrEqual(ttlMs);
 });
 
 test('after SCRIPT FLUSH the next call works and counts once', async () => {
