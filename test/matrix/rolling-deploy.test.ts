@@ -38,6 +38,22 @@ describeKeyspaces([undefined, 12], (newKeyspace) => {
     expect(CROSSINGS.filter((crossing) => !crossings.has(crossing))).toEqual([]);
   });
 
+  test('the release counts exactly beside jobs that are paced, settles one, and passes over a pause', async () => {
+    const { clock, release, present } = await deploy();
+    const vendor = { name: 'vendor', key: 'a', limit: 10, window: '1m', hold: '1m' };
+    await present.run({ ...vendor, cost: 5 }, async ({ reservationId }) => {
+      expect(await release.settle(reservationId, 3)).toMatchObject({ status: 'settled' });
+    });
+    await release.override({ key: 'a', name: 'vendor' }, { limit: 12 });
+    await present.pause(vendor, '10s');
+    await release.override({ key: 'b' }, { limit: 0 });
+    expect((await release.overrides()).map(({ key }) => key)).toEqual(['a', 'b', '~pause/a']);
+    expect(admitted(await times(20, () => release.consume(vendor)))).toBe(9);
+    expect((await present.peek(vendor)).reason).toBe('blocked');
+    clock.advance(10_000);
+    expect(await standing(present, vendor)).toMatchObject({ used: 12 });
+  });
+
   test.each([
     ['writes other keys', (options) => createLimiter({ ...options, prefix: `${options.prefix}x` })],
     ['forgets idempotency keys sooner', (options) => createLimiter({ ...options, idempotencyTtl: '10s' })],

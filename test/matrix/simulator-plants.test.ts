@@ -75,6 +75,26 @@ const PLANTS = [
     // Only one side of a transfer was made.
     caught: /no deal accounts for what is gone from \S+ \S+$/,
   },
+  {
+    name: 'a waiter that an outage turns away',
+    edits: [
+      {
+        file: 'packages/core/src/waiting/waiter.ts',
+        from: "how === 'last' || answer.decision.allowed",
+        to: "how === 'last' || answer.decision.allowed || answer.error",
+      },
+    ],
+    workload: 'waiters',
+    where: 'in one slot',
+    caught: /is lost|fails with time left/,
+  },
+  {
+    name: 'a pace that is not kept',
+    edits: [{ file: 'lua/lib/pace.lua', from: 'cell.pace.changed = true', to: '' }],
+    workload: 'waiters',
+    where: 'across slots',
+    caught: /jobs start within/,
+  },
 ];
 
 const redis = useRedis();

@@ -7,7 +7,10 @@ import { Violation } from './world/violation';
 import { World } from './world/world';
 
 /** Declares its accounts in the ledger, and returns what the callers do once those are open and the faults begin. */
-export type Workload = (ledger: Ledger, world: World) => () => Promise<unknown>;
+export type Workload = ((ledger: Ledger, world: World) => () => Promise<unknown>) & {
+  /** One that takes so many times as long as the others gets that share of the seeds. */
+  weight?: number;
+};
 
 /** Like a workload, but its callers say when the decision begins whose calls are counted. */
 export type Scenario = (ledger: Ledger, world: World) => (begin: () => void) => Promise<unknown>;

@@ -47,7 +47,7 @@ export function testStorms(seeds: number[]) {
       '%s',
       async (name) => {
         const failed = [];
-        for (const seed of chosen(seeds)) {
+        for (const seed of chosen(seeds.slice(0, seeds.length / (WORKLOADS[name].weight ?? 1)))) {
           const run = await simulate(redis(), WORKLOADS[name], where, seed);
           if (run.failure) failed.push({ name: `seed ${seed}`, seed, run });
         }

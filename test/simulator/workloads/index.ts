@@ -1,6 +1,7 @@
 import type { Workload } from '../simulate';
 import { bursts, limits, purchases, refunds, shards, transfers } from './charges';
 import { amendments, checkouts, concurrency, renewals, reservations } from './holds';
+import { waiters } from './waiters';
 
 /** Each runs in one slot and across slots. To add one, write it from the deals in ../ledger and name it here. */
 export const WORKLOADS: Record<string, Workload> = {
@@ -15,4 +16,5 @@ export const WORKLOADS: Record<string, Workload> = {
   checkouts,
   renewals,
   concurrency,
+  waiters,
 };

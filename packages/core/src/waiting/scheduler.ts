@@ -15,7 +15,7 @@ import type { Answer, Waiter } from './waiter.js';
 /** Enough to keep Redis busy, and too few to overload it. One queue may have half. */
 const MOST_ASKING: number = 512;
 const MOST_IN_ROUND: number = MOST_ASKING / 2;
-/** A forecast takes as much memory as a queue, and only spares a question. */
+/** A forecast takes as much memory as a queue. Past so many, it is kept only for a call that may have to end with it. */
 const MOST_FORECASTS: number = 10_000;
 
 /** The least room that the answers report. None under `onStoreError: 'allow'`, where all may as well ask at once. */
@@ -198,7 +198,8 @@ export class Scheduler {
     const isStale = bottleneck !== undefined && this.#changes.since(mark, bottleneck);
     if (isStale) this.#polls.cancel(next);
     else this.#polls.shut(next, forecast?.passesAt ?? 0, now);
-    if (isStale || this.#queues.size > MOST_FORECASTS) queue.forecast = undefined;
+    if (isStale || (this.#queues.size > MOST_FORECASTS && queue.first.deadline === Infinity))
+      queue.forecast = undefined;
     this.#moveTo(queue, next);
   }
 
