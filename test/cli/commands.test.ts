@@ -189,7 +189,7 @@ describe.each(Object.keys(TOPOLOGIES))('on %s', (topology) => {
     await Promise.all([json('reset', 'a*', '--all'), json('reset', 'a*', '--name', 'stock')]);
     expect(await used(Object.values(limits))).toEqual([0, 0, 0, 0, 0, 0, 0]);
     expect((await limiter.peek(limits.api)).limits[0].limit).toBe(1000);
-    expect(await limiter.settle(reservationId)).toEqual({ status: 'closed' });
+    expect(await limiter.settle(reservationId)).toEqual({ status: 'closed', closedBy: 'unknown' });
     expect([await stock.get('a*'), await points.get('a*')]).toEqual([0, -Number.MAX_SAFE_INTEGER]);
     expect(await used(bystanders)).toEqual([1, 1]);
   });
