@@ -5,6 +5,7 @@ import { cpus } from 'node:os';
 import { chart } from './chart.js';
 import { markdown, type Section } from './report.js';
 import { calls } from './sections/calls.js';
+import { carts } from './sections/carts.js';
 import { cluster } from './sections/cluster.js';
 import { counter } from './sections/counter.js';
 import { designs } from './sections/designs.js';
@@ -31,6 +32,7 @@ const PUBLISHED: Readonly<Record<string, Run>> = {
   latency,
   cluster,
   shards,
+  carts,
   local,
   waiting,
   jobs,

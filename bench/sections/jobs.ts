@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { RedisServer } from '../../test/support/redis.js';
 import { startWorker, withWorkers } from '../remote.js';
-import { figure, type Section, type Table } from '../report.js';
-import { checkCount, median } from '../rounds.js';
+import { figure, type Section, type Table, times } from '../report.js';
+import { checkCount, interleave, median, ratio } from '../rounds.js';
 import { cpuSeconds, withRedis } from '../servers.js';
 import { pick, type Slice } from '../slice.js';
 import type { BacklogWorker } from '../workers/backlog.js';
@@ -18,7 +18,8 @@ const BACKLOGS: readonly (readonly [Scheduler, jobs: number, keys: number])[] = 
   ['Bottleneck', 10_000, 1],
 ];
 const CROWD: number = 10_000;
-const SAMPLE_MS: number = 5000;
+const SAMPLE_MS: number = 1000;
+const IDLE_MS: number = 5000;
 const THROTTLES: readonly Throttle[] = ['Tallygate', 'Bottleneck, `minTime`', 'Bottleneck, `reservoir`'];
 const PROCESSES: number = 4;
 const PER_SECOND: number = 200;
@@ -40,24 +41,24 @@ async function backlog(): Promise<Table> {
   return { about, rows };
 }
 
-async function measureCrowd(scheduler: Scheduler, server: RedisServer): Promise<string[]> {
-  const start = () => startWorker<BacklogWorker>('backlog', scheduler, server.url);
-  const [holder, worker] = [start(), start()];
-  return withWorkers([{ worker: holder }, { worker }], async () => {
+/** The calm process has a Redis of its own, which the waiters' questions do not slow. */
+async function measureCrowd(scheduler: Scheduler, server: RedisServer, calmServer: RedisServer): Promise<string[]> {
+  const start = ({ url }: RedisServer) => startWorker<BacklogWorker>('backlog', scheduler, url);
+  const [holder, worker, calm] = [start(server), start(server), start(calmServer)];
+  return withWorkers([{ worker: holder }, { worker }, { worker: calm }], async () => {
     await holder.call('occupy', CROWD);
     await holder.stop();
-    await worker.call('unrelated', SAMPLE_MS / 2);
-    const usual = await worker.call('unrelated', SAMPLE_MS);
     await worker.call('crowd', CROWD);
-    await worker.call('unrelated', SAMPLE_MS / 2);
-    const crowded = await worker.call('unrelated', SAMPLE_MS);
+    const [crowded = [], usual = []] = await interleave(scheduler, [worker, calm], 5, (each) =>
+      each.call('unrelated', SAMPLE_MS),
+    );
     const cpuBefore = await cpuSeconds([server]);
-    await sleep(SAMPLE_MS);
-    const cpuShare = (((await cpuSeconds([server])) - cpuBefore) * 1000) / SAMPLE_MS;
+    await sleep(IDLE_MS);
+    const cpuShare = (((await cpuSeconds([server])) - cpuBefore) * 1000) / IDLE_MS;
     const mean = (series: number[]): number => series.reduce((sum, ms) => sum + ms, 0) / series.length;
     const p99 = (series: number[]): number => series.toSorted((a, b) => a - b)[Math.floor(0.99 * series.length)] ?? 0;
     const cells = [median, mean, p99].map(
-      (of) => `${figure(1000 * of(crowded))} (**${(of(crowded) / of(usual)).toFixed(2)}x**)`,
+      (of) => `${figure(1000 * median(crowded.map(of)))}, ${times(ratio(crowded.map(of), usual.map(of)))}`,
     );
     return [scheduler, ...cells, `${Math.round(100 * cpuShare)}%`];
   });
@@ -66,9 +67,9 @@ async function measureCrowd(scheduler: Scheduler, server: RedisServer): Promise<
 async function crowd(): Promise<Table> {
   const rows = [['', 'median', 'mean', 'p99', 'Redis CPU for the waiters']];
   for (const scheduler of ['Tallygate', 'Bottleneck'] as const) {
-    rows.push(await withRedis((server) => measureCrowd(scheduler, server)));
+    rows.push(await withRedis((server) => withRedis((calm) => measureCrowd(scheduler, server, calm))));
   }
-  const about = `Microseconds for a call on another limit, one at a time, while ${figure(CROWD)} jobs in the same process wait for slots on as many keys. The ratio is to the same call with none waiting.`;
+  const about = `Microseconds for a call on another limit, one at a time, while ${figure(CROWD)} jobs in the same process wait for slots on as many keys. The ratio is to the same call in a process with none waiting.`;
   return { about, rows };
 }
 
@@ -98,7 +99,6 @@ async function fleet(): Promise<Table> {
   return { about, rows };
 }
 
-/** Each figure is from one run, in a fresh process. */
 export async function jobs({ only }: Slice): Promise<Section> {
   const tables: Table[] = [];
   for (const measure of pick('row', only, { backlog, crowd, fleet })) tables.push(await measure());
