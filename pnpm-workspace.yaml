@@ -9,6 +9,7 @@ allowBuilds:
   "@apollo/protobufjs": false
   "@parcel/watcher": false
   "@swc/core": false
+  esbuild: false
   msgpackr-extract: false
   unrs-resolver: false
 

@@ -1,5 +1,5 @@
 import { Piles } from '../../packages/cli/src/export/piles';
-import { diesAt } from '../support/steps';
+import { diesAt, inPhase } from '../support/steps';
 import { inTurn, times, useRedis } from '../support/stores';
 import { addSupportUser, cellsOf, commandFor, deskFor, onCluster } from './run';
 
@@ -105,7 +105,7 @@ test('on a Cluster, inspect and doctor understand what an amendment left when it
       const { reservationId } = await limiter.reserve(lines, { label: 'cart-81' });
       limiter.on('warning', () => undefined);
       const amend = () => limiter.amend(reservationId, { costs: [1, 5] });
-      expect(await diesAt(({ phase }) => phase === 'conclude', amend)).toBe(true);
+      expect(await diesAt(inPhase('decide'), amend)).toBe(true);
     });
     const [bob, doctor] = await Promise.all([json('inspect', 'bob'), json('doctor')]);
     expect(bob.entries[0].holds.toSorted((a, b) => a.amount - b.amount)).toMatchObject([
