@@ -1,4 +1,4 @@
-# Alert rules for Tallygate. docs/monitoring.md describes them, and docs/operations.md says what to do.
+# Alert rules for Tallygate. docs/monitoring.md says what to do about each.
 groups:
   - name: tallygate
     rules:

@@ -19,8 +19,8 @@ test('errors.md explains every error and warning code, and no other', () => {
   expect(explained.sort()).toEqual([...new Set(declared)].sort());
 });
 
-test('the example in testing.md passes', () => {
-  const [input] = blocksOf(read('docs/testing.md'), 'ts');
+test('the test in getting-started.md passes', () => {
+  const input = blocksOf(read('docs/getting-started.md'), 'ts').find((block) => block.includes('node:test'));
   const options = { input, cwd: join(__dirname, '..'), encoding: 'utf8' } as const;
   expect(execFileSync(process.execPath, ['--input-type=module', '--test-reporter=tap'], options)).toContain('# pass 1');
 });

@@ -1,10 +1,10 @@
 import { ROOT, run } from '../consumers/projects';
 import { useApps } from '../examples/apps';
-import { blocksOf, read } from './markdown';
+import { blocksOf, pagesIn, read } from './markdown';
 
 const start = useApps();
-const sections = read('docs/recipes.md').split(/^## /m).slice(1);
-const sectionOf = (name) => sections.find((each) => each.includes(`examples/${name}.ts`));
+const sections = pagesIn('docs').flatMap((page) => read(page).split(/^## /m));
+const sectionOf = (name) => sections.find((each) => new RegExp(`From\\s\\[examples/${name}\\.ts]`).test(each));
 
 test.each(['saas-api', 'flash-sale', 'login-guard', 'vendor', 'bullmq'])(
   'the %s recipe quotes its example word for word',

@@ -76,12 +76,12 @@ test('every snippet in the manual compiles, and a wrong one does not', async () 
   const modules = ['README.md', ...pagesIn('docs')].flatMap((page) =>
     blocksOf(read(page), 'ts').flatMap((snippet, index) =>
       // A recipe's quote is compiled as part of its example.
-      page === 'docs/recipes.md' && examples.some((example) => example.includes(snippet))
+      examples.some((example) => example.includes(snippet))
         ? []
         : [[`${basename(page, '.md')}-${index + 1}.mts`, moduleOf(snippet)]],
     ),
   );
-  expect(modules.length).toBeGreaterThan(70);
+  expect(modules.length).toBeGreaterThan(40);
   modules.push(['wrong.mts', moduleOf(`app.use(quota({ limit: 1, windw: '1m' }));\n`)]);
   for (const [name, code] of modules) writeFileSync(join(project, name), code);
 

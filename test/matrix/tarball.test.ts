@@ -25,11 +25,13 @@ test.each(['import', 'require'])('a limit runs by %s, in memory and on Redis', a
 
 test('it holds the build and the manual, and installs no framework', () => {
   expect(readdirSync(join(project, 'node_modules/tallygate')).sort()).toEqual([
+    'ARCHITECTURE.md',
     'CHANGELOG.md',
     'LICENSE',
     'README.md',
     'dist',
     'docs',
+    'examples',
     'monitoring',
     'package.json',
   ]);
