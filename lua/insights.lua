@@ -7,7 +7,7 @@ local adds, size, ttl, members, scores = unpack(cjson.decode(ARGV[1]))
 local before = adds and redis.call('ZMSCORE', KEYS[1], unpack(members)) or {}
 local entries = {}
 for index, member in ipairs(members) do
-  entries[2 * index - 1] = string.format('%d', scores[index] + (before[index] or 0))
+  entries[2 * index - 1] = string.format('%d', math.min(scores[index] + (before[index] or 0), 2 ^ 53))
   entries[2 * index] = member
 end
 redis.call('ZADD', KEYS[1], unpack(entries))

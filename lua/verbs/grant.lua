@@ -1,4 +1,4 @@
--- Adds each cost to the allowance of the current window.
+-- Adds each cost to the allowance of the current window. A negative one takes a grant back.
 local adjust = require('lib.adjust')
 local cells = require('lib.cell')
 local MAX = require('lib.integer').MAX
@@ -8,8 +8,8 @@ local function grant(cell)
   if granted > 0 then
     -- A grant needs a window to last for, and a charge of nothing starts one.
     cells.move(cell, 0)
-    cell.granted = granted
   end
+  cell.granted = granted > 0 and granted or nil
   return true
 end
 

@@ -5,7 +5,7 @@ import {
   identityOfDefinition,
   MINUTE,
   mergeDefinitions,
-  refusedKey,
+  rankingKey,
 } from '@tallygate/core';
 import type { Database } from './database.js';
 import { scoresIn } from './scan.js';
@@ -78,7 +78,7 @@ export async function readRefused(database: Database, name: string): Promise<Map
   const now = Date.now();
   // An app's clock may be a little ahead.
   for (let at = now + MINUTE; at > now - REFUSED_WITHIN_MS; at -= MINUTE) {
-    for (const [id, count] of await scoresIn(database, refusedKey(database.head, name, at))) {
+    for (const [id, count] of await scoresIn(database, rankingKey(database.head, 'refused', name, at))) {
       counts.set(id, (counts.get(id) ?? 0) + count);
     }
   }

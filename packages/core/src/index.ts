@@ -25,7 +25,7 @@ export { type Runtime, sleep, type Timer } from './base/runtime.js';
 export { parseLabel } from './definitions/books.js';
 export type { CounterBounds, CounterOptions } from './definitions/counter.js';
 export { LIMIT_FIELDS, type Limit, parsePolicy } from './definitions/limit.js';
-export { parseAllowance } from './definitions/parse-limit.js';
+export { parseAllowance, parseLimit } from './definitions/parse-limit.js';
 export { policyOf } from './definitions/policy-cache.js';
 export {
   beside,
@@ -57,12 +57,14 @@ export {
   type ValueKey,
 } from './format/parse.js';
 export {
+  auditKey,
   definitionsKey,
   isSharedKey,
   overrideKeys,
   partitionsKey,
-  refusedKey,
+  rankingKey,
   SHADOW_MARK,
+  trafficKey,
 } from './format/shared-keys.js';
 export { ADDRESS_MARK, networkOf, parseAddress } from './input/address.js';
 export { DAY, type Duration, formatDuration, HOUR, LONGEST, MINUTE, parseDuration, SECOND } from './input/duration.js';
@@ -70,7 +72,7 @@ export { digest, encodeKey, escapeText, type Key } from './input/key.js';
 export { type Amount, callback, checkFields, flag, isAbsent, MAX, oneOf, wholeNumber } from './input/values.js';
 export { parseWindow } from './input/window.js';
 export { parseZone } from './input/zone.js';
-export { identityOfDefinition, mergeDefinitions } from './insights/definition.js';
+export { definitionFor, identityOfDefinition, mergeDefinitions } from './insights/definition.js';
 export type { AllowedDecision, Decision, LimitStatus, Reason, RefusedDecision } from './jobs/decision.js';
 export {
   type AdjustJob,
@@ -107,12 +109,16 @@ export type {
   Cursor,
   Definition,
   InsightStore,
+  OpenHold,
   OverrideChange,
   OverrideRecord,
   OverrideStore,
   Page,
+  Ranking,
   Scope,
+  Scripts,
   Snapshot,
+  Traffic,
 } from './jobs/shared-stores.js';
 export {
   algorithmOf,
@@ -162,7 +168,7 @@ export { pack, unpack } from './limiter/packed.js';
 export { isReservable } from './limiter/plan.js';
 export { Renewals, renewEveryMs } from './limiter/renewal.js';
 export { newTicket, stockFirst, timesOf } from './limiter/reservation.js';
-export type { Amendment, AmendResult, CancelResult, SettleResult } from './limiter/settlement.js';
+export { type Amendment, type AmendResult, type CancelResult, onReservation, type SettleResult } from './limiter/settlement.js';
 export type { OpenStore } from './limiter/stores.js';
 export { announceMarks, hasMarks } from './limiter/thresholds.js';
 export type { Watcher } from './limiter/watcher.js';
@@ -174,7 +180,7 @@ export {
   parseOverride,
   tooManyOverrides,
 } from './overrides/override.js';
-export type { Payer } from './overrides/payer.js';
+export { type Payer, payerOf } from './overrides/payer.js';
 export { overridden } from './overrides/rules.js';
 export { readOverrides } from './overrides/table.js';
 export { isSharded } from './shards/shares.js';

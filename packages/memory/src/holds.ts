@@ -6,6 +6,7 @@ export interface Hold {
   readonly chargedAt: number;
   readonly at: number;
   readonly amount: number;
+  readonly label: string | undefined;
 }
 
 /** The open holds on one stored value. Twin of lua/lib/holds.lua. */
@@ -21,9 +22,9 @@ export class Holds {
   }
 
   /** Takes the place of any hold with the same ticket. */
-  add(ticket: string, amount: number, chargedAt: number, at: number): void {
+  add(ticket: string, amount: number, chargedAt: number, at: number, label: string | undefined): void {
     if (this.#byTicket.has(ticket)) this.remove(ticket);
-    const hold = { ticket, chargedAt, at, amount };
+    const hold = { ticket, chargedAt, at, amount, label };
     this.#byTime.splice(this.#countUpTo(at), 0, hold);
     this.#byTicket.set(ticket, hold);
     this.#total += amount;
@@ -45,6 +46,12 @@ export class Holds {
     this.#byTime.splice(this.#byTime.lastIndexOf(hold, this.#countUpTo(hold.at)), 1);
     this.#byTicket.delete(ticket);
     this.#total -= hold.amount;
+  }
+
+  /** The first to lapse of those that are open. */
+  open(now: number, most: number): Hold[] {
+    const from = this.#countUpTo(now);
+    return this.#byTime.slice(from, from + most);
   }
 
   /** The holds that have lapsed, which are removed if `sweeps`. */

@@ -61,7 +61,7 @@ function change({ account }: OpenLine, cost: number): number {
 function place({ account, lapsesAt, cost }: OpenLine, ticket: string, amount: number): void {
   const { tables, tally } = account;
   account.holds ??= new Holds();
-  account.holds.add(ticket, amount, tally.operation.chargedAt ?? tally.now, lapsesAt);
+  account.holds.add(ticket, amount, tally.operation.chargedAt ?? tally.now, lapsesAt, account.job.label);
   writeTrace(tables, tally, ticket, { lapsesAt, kept: amount !== cost });
 }
 

@@ -1,6 +1,7 @@
 // Not the global ones, which a test may fake: running all of its timers would never end.
 import { clearInterval, setInterval } from 'node:timers';
-import { announceMarks, type Events, type Job, type Outcome, type Store } from '@tallygate/core';
+import { announceMarks, type Events, type Job, type OpenHold, type Operation, type Outcome, type Store } from '@tallygate/core';
+import { openAccount } from './account.js';
 import { chargeInPlace } from './shortcut.js';
 import { Tables } from './tables.js';
 import { runJob } from './verbs.js';
@@ -48,6 +49,11 @@ export class MemoryStore implements Store {
     const now = job.now ?? Date.now();
     if (now - this.#sweptAt >= SWEEP_EVERY_MS) this.#sweep(now);
     return chargeInPlace(this.#tables, job, now) ?? announceMarks(this.#events, runJob(this.#tables, job, now));
+  }
+
+  holdsOf(operation: Operation, now: number, most: number): OpenHold[] {
+    const { holds } = openAccount(this.#tables, { verb: 'peek', operations: [operation], now }, operation, now, false);
+    return (holds?.open(now, most) ?? []).map(({ at, ...hold }) => ({ ...hold, lapsesAt: at }));
   }
 
   close(): void {

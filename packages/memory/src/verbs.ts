@@ -83,7 +83,7 @@ function take(account: Account, job: SpendJob): void {
   if (operation.holdMs > 0) {
     const { ticket = '' } = job;
     account.holds ??= new Holds();
-    account.holds.add(ticket, cost, now, now + operation.holdMs);
+    account.holds.add(ticket, cost, now, now + operation.holdMs, job.label);
     writeTrace(tables, tally, ticket, { lapsesAt: now + operation.holdMs });
     if (isNoted(operation, job)) writeNote(tables, tally, ticket, { cost, lapsesAt: now + operation.holdMs });
   }
@@ -138,7 +138,7 @@ function adjustOne(account: Account, { verb, includesHeld }: AdjustJob): boolean
   if (verb === 'release')
     return moveCost(account, -Math.max(0, Math.min(operation.cost, tally.value - held)), now) !== 0;
   if (verb === 'grant') {
-    tally.granted = Math.min(tally.granted + operation.cost, MAX);
+    tally.granted = Math.max(0, Math.min(tally.granted + operation.cost, MAX));
     // A grant needs a window to last for, and a charge of nothing starts one.
     if (tally.granted > 0) moveCost(account, 0, undefined);
   } else tally.value = Math.max(operation.cost - (includesHeld ? held : 0), -MAX);

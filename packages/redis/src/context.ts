@@ -5,6 +5,8 @@ import type { Shortcut } from './wire/shortcut.js';
 /** What all the parts of one Redis store share. */
 export interface Context {
   readonly client: ClientAdapter;
+  /** What the client was made from, if it is the limiter's own. */
+  readonly url?: string;
   readonly runtime: Runtime;
   readonly events: Events;
   /** The start of every key. */

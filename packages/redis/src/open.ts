@@ -28,6 +28,7 @@ function contextFor(redis: unknown, { prefix, partitions, timeoutMs, runtime }: 
   const client = typeof redis === 'string' ? new UrlClient(parseUrl(redis), runtime) : adapterFor(redis);
   return {
     client,
+    url: typeof redis === 'string' ? redis : undefined,
     runtime,
     events,
     head: keyHead(prefix),

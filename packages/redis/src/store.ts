@@ -1,4 +1,4 @@
-import { announceMarks, hasMarks, type Job, type Outcome, type Store, sleep } from '@tallygate/core';
+import { announceMarks, hasMarks, type Job, type Outcome, type Scripts, type Store, sleep } from '@tallygate/core';
 import type { Entry, OnUnheard } from './batching/batch.js';
 import { Batcher, type BatcherOwner } from './batching/batcher.js';
 import type { Slot } from './clients/adapter.js';
@@ -8,6 +8,7 @@ import { recall } from './endings/recall.js';
 import { TakeBack } from './endings/take-back.js';
 import { Errands } from './errands.js';
 import { wasShed } from './failures.js';
+import { scriptsOn } from './insights/scripts.js';
 import { RedisInsights } from './insights/store.js';
 import { RedisOverrides } from './overrides/store.js';
 import { AcrossSlots } from './slots/across-slots.js';
@@ -21,6 +22,7 @@ import type { Health } from './transport/health.js';
 export class RedisStore implements Store {
   readonly overrides: RedisOverrides;
   readonly insights: RedisInsights;
+  readonly scripts: Scripts;
   readonly wasShed: (error: unknown) => boolean = wasShed;
   readonly #context: Context;
   readonly #errands: Errands;
@@ -47,6 +49,7 @@ export class RedisStore implements Store {
     });
     this.#errands = new Errands(context);
     this.insights = new RedisInsights(context, this.#errands);
+    this.scripts = scriptsOn(context, this.#errands, this.#topology);
     this.overrides = new RedisOverrides(context, this.#errands, () => this.#prepare());
     const submit = (job: Job, onUnheard?: OnUnheard): Promise<Outcome> => this.#submit(job, onUnheard);
     const finisher = new Finisher(context, submit);

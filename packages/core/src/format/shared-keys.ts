@@ -22,12 +22,24 @@ export function definitionsKey(head: string): string {
 /** Goes before a key that a shadow limit would have refused. No encoded key starts with it. */
 export const SHADOW_MARK: string = '~';
 
-/** The keys that a limit refused most in the minute of `instant`. */
-export function refusedKey(head: string, name: string, instant: number): string {
-  const minute = new Date(instant).toISOString().replace(/[-:]/g, '').slice(0, 13);
-  return sharedKey(head, `refused:${escapeText(name)}:${minute}`);
+const minuteOf = (instant: number): string => new Date(instant).toISOString().replace(/[-:]/g, '').slice(0, 13);
+
+/** The keys that a limit charged most, or refused most, in the minute of `instant`. */
+export function rankingKey(head: string, ranking: string, name: string, instant: number): string {
+  return sharedKey(head, `${ranking}:${escapeText(name)}:${minuteOf(instant)}`);
+}
+
+/** How many calls each name allowed and refused in the minute of `instant`. */
+export function trafficKey(head: string, instant: number): string {
+  return sharedKey(head, `traffic:${minuteOf(instant)}`);
+}
+
+/** The log of changes, or one of the keys beside it. */
+export function auditKey(head: string, ...parts: string[]): string {
+  return sharedKey(head, ['audit', ...parts].join(':'));
 }
 
 export function isSharedKey(head: string, redisKey: string): boolean {
-  return ['overrides', 'definitions', 'refused:'].some((name) => redisKey.startsWith(sharedKey(head, name)));
+  const names = ['overrides', 'definitions', 'refused:', 'used:', 'traffic:', 'audit'];
+  return names.some((name) => redisKey.startsWith(sharedKey(head, name)));
 }

@@ -1,32 +1,29 @@
 const CAPACITY: number = 1000;
 
 /**
- * Counts keys in bounded memory, by the method of Misra and Gries. A count is never too high, and is too low by at most
- * a thousandth of all that was counted, so no crowd of other keys can hide a heavy one.
+ * Adds up amounts by key in bounded memory, after Misra and Gries. A sum is never too high, and is too low by at most
+ * a thousandth of all that was added, so no crowd of other keys can hide a heavy one.
  */
 export class HeavyHitters {
-  readonly #counts: Map<string, number> = new Map();
+  readonly #sums: Map<string, number> = new Map();
 
   get size(): number {
-    return this.#counts.size;
+    return this.#sums.size;
   }
 
-  add(key: string): void {
-    const count = this.#counts.get(key);
-    if (count !== undefined || this.#counts.size < CAPACITY) {
-      this.#counts.set(key, (count ?? 0) + 1);
-      return;
-    }
-    for (const [other, its] of this.#counts) {
-      if (its > 1) this.#counts.set(other, its - 1);
-      else this.#counts.delete(other);
+  add(key: string, amount: number): void {
+    if (this.#sums.set(key, (this.#sums.get(key) ?? 0) + amount).size < 2 * CAPACITY) return;
+    const median = Float64Array.from(this.#sums.values()).sort()[CAPACITY] as number;
+    for (const [other, sum] of this.#sums) {
+      if (sum > median) this.#sums.set(other, sum - median);
+      else this.#sums.delete(other);
     }
   }
 
   /** Removes the heaviest, and gives them. */
-  take(most: number): [key: string, count: number][] {
-    const heaviest = [...this.#counts].sort(([, a], [, b]) => b - a).slice(0, most);
-    for (const [key] of heaviest) this.#counts.delete(key);
+  take(most: number): [key: string, sum: number][] {
+    const heaviest = [...this.#sums].sort(([, a], [, b]) => b - a).slice(0, most);
+    for (const [key] of heaviest) this.#sums.delete(key);
     return heaviest;
   }
 }

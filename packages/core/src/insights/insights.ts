@@ -1,12 +1,11 @@
 import { messageOf, type Warning } from '../base/errors.js';
 import type { Runtime, Timer } from '../base/runtime.js';
-import { SHADOW_MARK } from '../format/shared-keys.js';
 import { MINUTE, SECOND } from '../input/duration.js';
-import { keyOf, type Operation } from '../jobs/operation.js';
+import type { Operation } from '../jobs/operation.js';
 import type { Definition, InsightStore } from '../jobs/shared-stores.js';
 import type { Tally } from '../jobs/tally.js';
+import { Activity } from './activity.js';
 import { definitionFor, mergeDefinitions } from './definition.js';
-import { HeavyHitters } from './heavy-hitters.js';
 
 /** One limit or counter, as it was called last and as all its calls agree. */
 interface Seen {
@@ -17,11 +16,8 @@ interface Seen {
 }
 
 const MAX_DEFINITIONS: number = 1000;
-const MAX_REFUSING_NAMES: number = 100;
 /** What one round publishes at most. The rest waits for the next. */
 const DEFINITIONS_PER_ROUND: number = 100;
-const NAMES_PER_ROUND: number = 10;
-const KEYS_PER_NAME: number = 100;
 const REPUBLISH_AFTER_MS: number = MINUTE;
 
 function isAlike(a: Operation, b: Operation): boolean {
@@ -44,20 +40,20 @@ function lifeOf({ policy: { window, retainMs } }: Operation, now: number): numbe
  * `insights`, it is only the definitions of retained windows.
  */
 export class Insights {
+  seesAll: boolean;
   readonly #store: InsightStore;
-  readonly #seesAll: boolean;
   readonly #runtime: Runtime;
   readonly #warn: (warning: Warning) => void;
   /** By path. Algorithms that share one have an entry each. */
   readonly #seen: Map<string, Seen[]> = new Map();
-  readonly #refused: Map<string, HeavyHitters> = new Map();
+  readonly #activity: Activity = new Activity();
   #timer: Timer | undefined;
   #publishing: Promise<void> | undefined;
   #isClosed: boolean = false;
 
   constructor(store: InsightStore, seesAll: boolean, runtime: Runtime, warn: (warning: Warning) => void) {
     this.#store = store;
-    this.#seesAll = seesAll;
+    this.seesAll = seesAll;
     this.#runtime = runtime;
     this.#warn = warn;
   }
@@ -65,8 +61,8 @@ export class Insights {
   /** `operations` are as the caller gave them. A shadow limit counts the refusals that it would have made. */
   note(operations: readonly Operation[], tallies: readonly Tally[]): void {
     for (const operation of operations) this.#see(operation);
-    if (!this.#seesAll) return;
-    for (const { verdict, operation } of tallies) if (verdict !== 'fits') this.#refuse(operation);
+    if (!this.seesAll) return;
+    this.#activity.note(tallies);
     this.#schedule();
   }
 
@@ -75,10 +71,14 @@ export class Insights {
     if (!this.#isClosed) await Promise.all([this.#publishing, this.#define().catch(this.#failed)]);
   }
 
+  async publish(): Promise<void> {
+    await Promise.all([this.#define(), ...this.#activity.publish(this.#store)]).catch(this.#failed);
+  }
+
   async close(): Promise<void> {
     this.#isClosed = true;
     this.#timer?.close();
-    await Promise.all([this.#publishing, this.#publish()]);
+    await Promise.all([this.#publishing, this.publish()]);
   }
 
   #see(operation: Operation): void {
@@ -86,7 +86,7 @@ export class Insights {
     const known = this.#seen.get(path);
     const seen = known?.find(({ latest }) => latest.policy.algorithm === algorithm);
     if (!seen) {
-      if (this.#seen.size >= MAX_DEFINITIONS || !(this.#seesAll || isRetained(operation))) return;
+      if (this.#seen.size >= MAX_DEFINITIONS || !(this.seesAll || isRetained(operation))) return;
       const first = { latest: operation, definition: definitionFor(operation), publishedAt: -Infinity, isUsed: true };
       this.#seen.set(path, [...(known ?? []), first]);
       if (isRetained(operation)) this.#schedule(0);
@@ -105,21 +105,14 @@ export class Insights {
     seen.definition = merged;
   }
 
-  #refuse(operation: Operation): void {
-    const { name, shadow } = operation.policy;
-    if (!this.#refused.has(name) && this.#refused.size < MAX_REFUSING_NAMES)
-      this.#refused.set(name, new HeavyHitters());
-    this.#refused.get(name)?.add(shadow ? SHADOW_MARK + keyOf(operation) : keyOf(operation));
-  }
-
   #schedule(afterMs: number = SECOND): void {
     if (this.#timer || this.#isClosed) return;
     this.#timer = this.#runtime
       .after(afterMs, async () => {
-        this.#publishing = this.#publish();
+        this.#publishing = this.publish();
         await this.#publishing;
         this.#timer = undefined;
-        if (this.#refused.size > 0 || this.#dueDefinitions().length > 0) this.#schedule();
+        if (!this.#activity.isEmpty || this.#dueDefinitions().length > 0) this.#schedule();
       })
       .unref();
   }
@@ -142,20 +135,9 @@ export class Insights {
       });
   }
 
-  async #publish(): Promise<void> {
-    const counting = [...this.#refused].slice(0, NAMES_PER_ROUND).map(([name, hitters]) => {
-      const counts = hitters.take(KEYS_PER_NAME);
-      // To the back, so that every name gets its turn.
-      this.#refused.delete(name);
-      if (hitters.size > 0) this.#refused.set(name, hitters);
-      return counts.length > 0 ? this.#store.countRefused(name, counts) : undefined;
-    });
-    await Promise.all([this.#define(), ...counting]).catch(this.#failed);
-  }
-
   readonly #failed = (error: unknown): void =>
     this.#warn({
       code: 'INSIGHTS_FAILED',
-      message: `what the command needs to know was not published: ${messageOf(error)}`,
+      message: `what support needs to know was not published: ${messageOf(error)}`,
     });
 }

@@ -2,7 +2,7 @@
 import type { Eventually } from '../base/eventually.js';
 import type { Operation } from './operation.js';
 import type { ClosedBy, JournalVerb, Outcome } from './outcome.js';
-import type { InsightStore, OverrideStore } from './shared-stores.js';
+import type { InsightStore, OpenHold, OverrideStore, Scripts } from './shared-stores.js';
 
 /** Where and how long a charge is remembered under its idempotency key. */
 export interface IdempotencyRecord {
@@ -128,9 +128,12 @@ export type Verb = Job['verb'];
 export type Untimed<Some extends Job = Job> = Some extends Job ? Omit<Some, 'now'> : never;
 
 export interface Store {
-  /** Only a store that processes share has these two. */
+  /** Only a store that processes share has these three. */
   readonly overrides?: OverrideStore;
   readonly insights?: InsightStore;
+  readonly scripts?: Scripts;
+  /** The first holds to lapse, in a store that takes no scripts. */
+  holdsOf?(operation: Operation, now: number, most: number): OpenHold[];
   apply(job: Job): Eventually<Outcome>;
   /** Whether it failed a job with this error unsent, to keep up with the rest. */
   wasShed?(error: unknown): boolean;

@@ -78,9 +78,44 @@ export interface Definition {
   readonly varies?: readonly string[];
 }
 
+/** The calls on one name in the minute that starts `at`. `shadow` is those that a shadow limit would have refused. */
+export interface Traffic {
+  readonly name: string;
+  readonly at: number;
+  allowed: number;
+  refused: number;
+  shadow: number;
+}
+
+/** Keys are ranked by the cost that they were charged, and by how often they were refused. */
+export type Ranking = 'used' | 'refused';
+
 export interface InsightStore {
   /** They outlast any key that has `keysLastMs` to live. */
   define(definitions: readonly Definition[], keysLastMs: number): Promise<void>;
-  /** Adds to the refusals of encoded keys under one name. */
-  countRefused(name: string, counts: readonly (readonly [key: string, count: number])[]): Promise<void>;
+  /** Adds to the sums of encoded keys under one name. */
+  rank(ranking: Ranking, name: string, sums: readonly (readonly [key: string, sum: number])[]): Promise<void>;
+  countTraffic(traffic: readonly Traffic[]): Promise<void>;
+}
+
+/** One entry of a reservation, or a slot, that has not ended. */
+export interface OpenHold {
+  readonly ticket: string;
+  readonly amount: number;
+  readonly lapsesAt: number;
+  /** Where the store has it. */
+  readonly chargedAt: number | undefined;
+  readonly label: string | undefined;
+}
+
+/** Lets the console bring scripts of its own, so that an app without one loads none of them. */
+export interface Scripts {
+  /** If the limiter was given one, and not a client. */
+  readonly url: string | undefined;
+  /** The start of the keys of this hash tag. */
+  headOf(tag: string): string;
+  /** The address of each primary, with a key that it serves. One server has no address. */
+  servers(): [address: string, key: string][];
+  /** It is sent again after a connection error, so it must be harmless to repeat. */
+  run(source: string, keys: string[], argument: string): Promise<string>;
 }

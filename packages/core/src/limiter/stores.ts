@@ -5,6 +5,7 @@ import { Insights, isRetained } from '../insights/insights.js';
 import type { Job, Store, Untimed } from '../jobs/job.js';
 import type { Operation } from '../jobs/operation.js';
 import type { Outcome } from '../jobs/outcome.js';
+import type { InsightStore } from '../jobs/shared-stores.js';
 import { isLeased } from '../local/leases.js';
 import { Local } from '../local/local.js';
 import { Overrides } from '../overrides/overrides.js';
@@ -34,6 +35,8 @@ export class Stores {
   readonly overrides: Overrides;
   /** Why a request that failed with this error was shed, if it was. */
   readonly shedFor: (error: unknown) => 'hot-key' | 'overload' | undefined;
+  /** As it was opened, for what support reads beside its jobs. */
+  readonly bare: Store;
   readonly #main: Store;
   readonly #openStandIn: OpenStore;
   /** Work that the store cannot wait for by itself: a job between two of its steps, or what follows a response. */
@@ -74,6 +77,7 @@ export class Stores {
     this.#openInsights = () => main.insights && new Insights(main.insights, settings.insights, this.runtime, warn);
     if (settings.insights) this.#insights = this.#openInsights();
     this.shedFor = (error) => (isFlood(error) ? 'hot-key' : main.wasShed?.(error) ? 'overload' : undefined);
+    this.bare = main;
     this.#main = this.overrides.around(main);
     this.isRemote = open.main !== open.standIn;
     const layouts = new Layouts(this.#main);
@@ -91,6 +95,13 @@ export class Stores {
   /** Who is to hear of these operations, if anyone. */
   insightsFor(operations: readonly Operation[]): Insights | undefined {
     if (!this.#insights && this.isRemote && operations.some(isRetained)) this.#insights = this.#openInsights();
+    return this.#insights;
+  }
+
+  /** Does what the option `insights` does. A store that publishes none has them kept in `local`. */
+  turnOnInsights(local: InsightStore): Insights {
+    this.#insights ??= this.#openInsights() ?? new Insights(local, true, this.runtime, () => undefined);
+    this.#insights.seesAll = true;
     return this.#insights;
   }
 

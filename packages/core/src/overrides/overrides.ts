@@ -142,6 +142,17 @@ export class Overrides {
     } else this.#take([], [change]);
   }
 
+  /** Those in force on a key, as a decision would find them. */
+  of({ key, id }: Pick<Payer, 'key' | 'id'>): OverrideRecord[] {
+    return (this.#covering(key, id) ?? []).filter(({ until }) => until > this.#now());
+  }
+
+  /** Asks the store, since the table may be a second or two behind it. */
+  async find(scopes: readonly Scope[]): Promise<OverrideRecord[]> {
+    const records = (await this.#shared?.find(scopes))?.records ?? scopes.flatMap((each) => this.#table.get(each) ?? []);
+    return records.filter(({ until }) => until > this.#now());
+  }
+
   async list(): Promise<OverrideRecord[]> {
     if (this.#isClosed) throw closedError();
     const table = this.#shared ? await readOverrides(this.#shared) : this.#table;

@@ -1,4 +1,4 @@
-import { DAY, type Definition, definitionsKey, type InsightStore, MINUTE, refusedKey } from '@tallygate/core';
+import { DAY, type Definition, definitionsKey, escapeText, type InsightStore, MINUTE, type Ranking, rankingKey, type Traffic, trafficKey } from '@tallygate/core';
 import type { Context } from '../context.js';
 import type { Errands } from '../errands.js';
 import { Script } from '../script.js';
@@ -8,10 +8,14 @@ const SCRIPT: Script = new Script(INSIGHTS_SCRIPT);
 const MAX_DEFINITIONS: number = 2000;
 /** A limit with a monthly window may go unused for as long. */
 const DEFINITIONS_TTL_MS: number = 35 * DAY;
-const MAX_REFUSED_KEYS: number = 1000;
-const REFUSED_TTL_MS: number = 16 * MINUTE;
+const MAX_COUNTS: number = 1000;
+const RANKING_TTL_MS: number = 16 * MINUTE;
+const TRAFFIC_TTL_MS: number = 62 * MINUTE;
+const OUTCOMES = ['allowed', 'refused', 'shadow'] as const;
 
-/** Publishes for the command. It goes by the app's clock, as the command that reads it goes by its own. */
+type Sums = readonly (readonly [member: string, sum: number])[];
+
+/** Publishes for support. It goes by the app's clock, as whoever reads it goes by their own. */
 export class RedisInsights implements InsightStore {
   readonly #context: Context;
   readonly #errands: Errands;
@@ -28,15 +32,21 @@ export class RedisInsights implements InsightStore {
     return this.#send(definitionsKey(head), [false, MAX_DEFINITIONS, DEFINITIONS_TTL_MS + keysLastMs, members, scores]);
   }
 
-  countRefused(name: string, counts: readonly (readonly [string, number])[]): Promise<void> {
+  rank(ranking: Ranking, name: string, sums: Sums): Promise<void> {
     const { head, runtime } = this.#context;
-    const columns = [counts.map(([key]) => key), counts.map(([, count]) => count)];
-    return this.#send(refusedKey(head, name, runtime.wallClock()), [
-      true,
-      MAX_REFUSED_KEYS,
-      REFUSED_TTL_MS,
-      ...columns,
-    ]);
+    return this.#add(rankingKey(head, ranking, name, runtime.wallClock()), RANKING_TTL_MS, sums);
+  }
+
+  async countTraffic(traffic: readonly Traffic[]): Promise<void> {
+    const sumsOf = (minute: Traffic): Sums =>
+      OUTCOMES.flatMap((outcome) => (minute[outcome] > 0 ? [[`${outcome} ${escapeText(minute.name)}`, minute[outcome]]] : []));
+    const add = (at: number): Promise<void> =>
+      this.#add(trafficKey(this.#context.head, at), TRAFFIC_TTL_MS, traffic.filter((each) => each.at === at).flatMap(sumsOf));
+    await Promise.all([...new Set(traffic.map(({ at }) => at))].map(add));
+  }
+
+  #add(key: string, ttlMs: number, sums: Sums): Promise<void> {
+    return this.#send(key, [true, MAX_COUNTS, ttlMs, sums.map(([member]) => member), sums.map(([, sum]) => sum)]);
   }
 
   /** The script is short and rare, so it goes as source, which no server can have forgotten. */
