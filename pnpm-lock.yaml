@@ -175,7 +175,7 @@ importers:
         specifier: workspace:*
         version: link:..
 
-  packages/cli:
+  packages/console:
     dependencies:
       '@tallygate/core':
         specifier: workspace:*

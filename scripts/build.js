@@ -65,10 +65,10 @@ writeFileSync('packages/redis/src/wire/format.generated.ts', `// Made from lua/w
 embed('survey', 'packages/redis/src/topology');
 embed('overrides', 'packages/redis/src/overrides');
 embed('insights', 'packages/redis/src/insights');
-embed('read', 'packages/cli/src');
-embed('keep-usage', 'packages/cli/src/commands');
+embed('read', 'packages/console/src/command');
+embed('keep-usage', 'packages/console/src/command/commands');
 const { version } = JSON.parse(readFileSync('package.json', 'utf8'));
-writeFileSync('packages/cli/src/version.generated.ts', `export const VERSION: string = '${version}';\n`);
+writeFileSync('packages/console/src/command/version.generated.ts', `export const VERSION: string = '${version}';\n`);
 
 tsc([]);
 tsc(['--module', 'commonjs', '--moduleResolution', 'bundler', '--outDir', 'dist/cjs']);

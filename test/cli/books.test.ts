@@ -1,4 +1,4 @@
-import { Piles } from '../../packages/cli/src/export/piles';
+import { Piles } from '../../packages/console/src/command/export/piles';
 import { diesAt, inPhase } from '../support/steps';
 import { inTurn, times, useRedis } from '../support/stores';
 import { addSupportUser, cellsOf, commandFor, deskFor, onCluster } from './run';

@@ -1,6 +1,6 @@
 import { decodeKey, encodeKey, parsePolicy, parseStoredKey } from '@tallygate/core';
 import fc from 'fast-check';
-import { kindOf } from '../../packages/cli/src/entry';
+import { kindOf } from '../../packages/console/src/command/entry';
 import { seeded } from '../support/property';
 
 const text = fc.oneof(

@@ -1,6 +1,6 @@
 import { ipKey } from 'tallygate';
 import { version } from '../../package.json';
-import { parseCommandLine } from '../../packages/cli/src/arguments';
+import { parseCommandLine } from '../../packages/console/src/command/arguments';
 import { admitted, inTurn, times, useRedis } from '../support/stores';
 import { cellsOf, deskFor, onCluster, tallygate } from './run';
 

@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createLimiter } from 'tallygate';
-import { parseCommandLine } from '../../packages/cli/src/arguments';
+import { parseCommandLine } from '../../packages/console/src/command/arguments';
 import { freePort, RedisServer } from '../support/redis';
 import { useRedis } from '../support/stores';
 import { addSupportUser, commandFor, tallygate } from './run';

@@ -1,5 +1,5 @@
 /** overrides.json is what overrides and insights store. A change that breaks this test needs a new format version. */
-import { readDefinitions, readRefused } from '../../packages/cli/src/published';
+import { readDefinitions, readRefused } from '../../packages/console/src/command/published';
 import { START, stored, useOpenRedis } from '../support/stores';
 import sample from './overrides.json';
 

@@ -168,7 +168,13 @@ export { pack, unpack } from './limiter/packed.js';
 export { isReservable } from './limiter/plan.js';
 export { Renewals, renewEveryMs } from './limiter/renewal.js';
 export { newTicket, stockFirst, timesOf } from './limiter/reservation.js';
-export { type Amendment, type AmendResult, type CancelResult, onReservation, type SettleResult } from './limiter/settlement.js';
+export {
+  type Amendment,
+  type AmendResult,
+  type CancelResult,
+  onReservation,
+  type SettleResult,
+} from './limiter/settlement.js';
 export type { OpenStore } from './limiter/stores.js';
 export { announceMarks, hasMarks } from './limiter/thresholds.js';
 export type { Watcher } from './limiter/watcher.js';

@@ -1,6 +1,14 @@
 // Not the global ones, which a test may fake: running all of its timers would never end.
 import { clearInterval, setInterval } from 'node:timers';
-import { announceMarks, type Events, type Job, type OpenHold, type Operation, type Outcome, type Store } from '@tallygate/core';
+import {
+  announceMarks,
+  type Events,
+  type Job,
+  type OpenHold,
+  type Operation,
+  type Outcome,
+  type Store,
+} from '@tallygate/core';
 import { openAccount } from './account.js';
 import { chargeInPlace } from './shortcut.js';
 import { Tables } from './tables.js';

@@ -149,7 +149,8 @@ export class Overrides {
 
   /** Asks the store, since the table may be a second or two behind it. */
   async find(scopes: readonly Scope[]): Promise<OverrideRecord[]> {
-    const records = (await this.#shared?.find(scopes))?.records ?? scopes.flatMap((each) => this.#table.get(each) ?? []);
+    const records =
+      (await this.#shared?.find(scopes))?.records ?? scopes.flatMap((each) => this.#table.get(each) ?? []);
     return records.filter(({ until }) => until > this.#now());
   }
 

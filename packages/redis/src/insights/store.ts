@@ -1,4 +1,15 @@
-import { DAY, type Definition, definitionsKey, escapeText, type InsightStore, MINUTE, type Ranking, rankingKey, type Traffic, trafficKey } from '@tallygate/core';
+import {
+  DAY,
+  type Definition,
+  definitionsKey,
+  escapeText,
+  type InsightStore,
+  MINUTE,
+  type Ranking,
+  rankingKey,
+  type Traffic,
+  trafficKey,
+} from '@tallygate/core';
 import type { Context } from '../context.js';
 import type { Errands } from '../errands.js';
 import { Script } from '../script.js';
@@ -39,9 +50,15 @@ export class RedisInsights implements InsightStore {
 
   async countTraffic(traffic: readonly Traffic[]): Promise<void> {
     const sumsOf = (minute: Traffic): Sums =>
-      OUTCOMES.flatMap((outcome) => (minute[outcome] > 0 ? [[`${outcome} ${escapeText(minute.name)}`, minute[outcome]]] : []));
+      OUTCOMES.flatMap((outcome) =>
+        minute[outcome] > 0 ? [[`${outcome} ${escapeText(minute.name)}`, minute[outcome]]] : [],
+      );
     const add = (at: number): Promise<void> =>
-      this.#add(trafficKey(this.#context.head, at), TRAFFIC_TTL_MS, traffic.filter((each) => each.at === at).flatMap(sumsOf));
+      this.#add(
+        trafficKey(this.#context.head, at),
+        TRAFFIC_TTL_MS,
+        traffic.filter((each) => each.at === at).flatMap(sumsOf),
+      );
     await Promise.all([...new Set(traffic.map(({ at }) => at))].map(add));
   }
 
