@@ -14,7 +14,7 @@ local SIGNED = { rule = { signed = true } }
 call.now = -1
 
 local function read(key, kind)
-  if kind == 'holds' or kind == 'entries' then
+  if kind == 'holds' or kind == 'entries' or kind == 'periods' or kind == 'draws' or kind == 'packs' then
     local stored = redis.call('TYPE', key).ok
     return (stored == 'zset' or stored == 'none') and {} or require('lib.corrupt')(key)
   elseif kind == 'journal' then
@@ -22,6 +22,10 @@ local function read(key, kind)
     return (stored == 'stream' or stored == 'none') and {} or require('lib.corrupt')(key)
   elseif kind == 'marks' and type(redis.pcall('GET', key)) == 'table' then
     require('lib.corrupt')(key)
+  elseif kind == 'split' then
+    require('lib.split').read(key)
+  elseif kind == 'wallet' then
+    require('lib.wallet').read(key)
   elseif kind == 'note' then
     require('lib.notes').read(key)
   elseif kind == 'once' then

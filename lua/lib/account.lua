@@ -35,6 +35,15 @@ function account.open(job, onlyReads)
     end
     local paceKey = op.paced and keys[key]
     key = paceKey and key + 1 or key
+    if op.listed then
+      cell.periodsKey, key = keys[key], key + 1
+      if cell.missing and not onlyReads then
+        require('lib.periods').check(cell)
+      end
+    end
+    if rule.hasSplit then
+      key = require('lib.split').open(cell, key, onlyReads)
+    end
     if op.journal or op.marks then
       key = require('lib.books').open(cell, key, onlyReads)
     end
@@ -79,7 +88,7 @@ function account.judge(opened, copies)
       room = math.min(room, require('lib.pace').judge(cell))
     end
     local times = cost == 0 and copies or room < cost and 0 or room >= cost * copies and copies or floor(room / cost)
-    if (cost > 0 and room < cost) or (op.mustExist and cell.missing) then
+    if (cost > 0 and room < cost) or (op.mustExist and cell.missing) or op.closed then
       times, cell.verdict = 0, 'short'
     end
     if cell.block and (cell.block.blockedUntil or 0) > now then

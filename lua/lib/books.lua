@@ -50,8 +50,8 @@ function books.open(cell, key, onlyReads)
   return key
 end
 
--- `endsAt` is when a window's journal goes. Any other is trimmed, line by line.
-function books.append(cell, amount, total, endsAt, as)
+-- `endsAt` is when a window's journal goes. Any other is trimmed, line by line. `paid` is what lua/lib/split.lua gave.
+function books.append(cell, amount, total, endsAt, as, paid)
   local op, job, now = cell.op, call.job, call.now
   local key, ttl = cell.journalKey, (endsAt or now + op.retain) - now
   if ttl <= 0 then
@@ -63,12 +63,12 @@ function books.append(cell, amount, total, endsAt, as)
   local verb, label = as or job.as, not as and job.label
   amount, total = format('%d', amount), format('%d', total)
   write()
-  local written, failure = line.add(key, id, oldest, verb, label, amount, total)
+  local written, failure = line.add(key, id, oldest, verb, label, amount, total, paid)
   local last = not written and redis.call('XREVRANGE', key, '+', '-', 'COUNT', '1')[1]
   if last then
     -- A clock has gone back, so the line goes just after the last one.
     local at, number = string.match(last[1], '^(%d+)-(%d+)$')
-    written, failure = line.add(key, format('%s-%d', at, number + 1), oldest, verb, label, amount, total)
+    written, failure = line.add(key, format('%s-%d', at, number + 1), oldest, verb, label, amount, total, paid)
   end
   if not written then
     error(failure)
@@ -103,7 +103,7 @@ end
 
 local function isUsed(cell, mark)
   local used, percent = books.settled(cell), string.match(mark, '^(%d+)%%$')
-  local allowance = cell.op.rule.capacity(cell, cell.op)
+  local allowance = require('lib.usage').allowance(cell, cell.op) + (cell.split and cell.split.rolled or 0)
   return used > 0 and used >= (percent and math.ceil((allowance + 0.0) * percent / 100) or mark + 0)
 end
 
@@ -121,13 +121,13 @@ function books.refused(cell)
 end
 
 -- Called as the cell is saved. `endsAt` is when its value stops mattering, if ever.
-function books.record(cell, endsAt, as)
+function books.record(cell, endsAt, as, paid)
   if call.isTrial then
     return
   end
   local settled = books.settled(cell)
   if cell.op.journal and settled ~= cell.journalled then
-    books.append(cell, settled - cell.journalled, settled, endsAt, as)
+    books.append(cell, settled - cell.journalled, settled, endsAt, as, paid)
     cell.journalled = settled
   end
   local lastsUntil = endsAt and math.max(endsAt, cell.heldUntil or 0)

@@ -71,8 +71,11 @@ function cells.save(cell, as)
   if own and op.retain then
     own = own + op.retain
   end
+  -- The sweep of lapsed holds is no part of the charge that meets them, but its intent is.
+  local paid = rule.hasSplit
+    and require('lib.split').follow(cell, own, call.job.verb == 'charge' and (not as or call.job.phase == 'prepare'))
   if op.journal or op.marks then
-    require('lib.books').record(cell, own, as)
+    require('lib.books').record(cell, own, as, paid)
   end
   if not own then
     local ttl = cell.missing and op.ttl
@@ -95,6 +98,9 @@ function cells.save(cell, as)
     rule.write(cell, ttl)
   end
   if expiry > now then
+    if op.listed then
+      require('lib.periods').add(cell, ttl)
+    end
     cells.write(cell, ttl)
   elseif not cell.missing then
     write('UNLINK', cell.key)

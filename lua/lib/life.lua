@@ -20,10 +20,12 @@ function life.isLonger(left, ttl)
 end
 
 -- It changes no count and may be repeated, so it needs no receipt, and a server that refuses writes fails no read.
+-- Says whether the life was too short.
 function life.lengthen(key, ttl)
   local left = redis.call('PTTL', key)
   if life.isShorter(left, ttl) then
     redis.pcall('PEXPIRE', key, string.format('%d', ttl))
+    return true
   end
 end
 

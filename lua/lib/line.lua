@@ -24,9 +24,25 @@ function line.keep(journal, left, ttl)
 end
 
 -- Says whether Redis took the line. With `oldest`, lines from before that time go.
-function line.add(journal, id, oldest, verb, label, amount, total)
+function line.add(journal, id, oldest, verb, label, amount, total, paid)
   local added
-  if label then
+  if paid then
+    added = redis.pcall(
+      'XADD',
+      journal,
+      id,
+      'verb',
+      verb,
+      'amount',
+      amount,
+      'total',
+      total,
+      'label',
+      label or '',
+      'paid',
+      paid
+    )
+  elseif label then
     added = redis.pcall(
       'XADD',
       journal,

@@ -4,9 +4,7 @@ local call = require('lib.call')
 local life = require('lib.life')
 
 local function untilAt(key, expiry)
-  if expiry > call.now then
-    life.lengthen(key, expiry - call.now + call.grace)
-  end
+  return expiry > call.now and life.lengthen(key, expiry - call.now + call.grace)
 end
 
 -- For a cell that repeats its expiry in its value.
@@ -19,8 +17,8 @@ local function restamp(cell, expiry)
 end
 
 local function window(cell, expiry)
-  if not cell.missing then
-    untilAt(cell.key, expiry)
+  if not cell.missing and untilAt(cell.key, expiry) and cell.periodsKey then
+    untilAt(cell.periodsKey, expiry)
   end
   if cell.previous and not cell.previous.missing then
     untilAt(cell.previous.key, cell.op.stop)
@@ -51,7 +49,7 @@ return function(cell)
   elseif cell.journalKey then
     endlessJournal(cell)
   end
-  if cell.block and cell.block.expiresAt and cell.block.blockedUntil then
+  if cell.block and not op.closed and cell.block.expiresAt and cell.block.blockedUntil then
     restamp(cell.block, require('lib.blocks').expiry(cell.block, op))
   end
 end

@@ -48,10 +48,11 @@ return function(job, allow)
   end
   for index = 1, #opened do
     local cell = opened[index]
-    if cell.verdict == 'short' and cell.op.marks then
+    local isRefused = cell.verdict and not cell.op.closed
+    if isRefused and cell.verdict == 'short' and cell.op.marks then
       require('lib.books').refused(cell)
     end
-    if cell.verdict and cell.block then
+    if isRefused and cell.block then
       require('lib.blocks').strike(cell)
     end
   end

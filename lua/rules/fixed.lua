@@ -3,8 +3,9 @@ local usage = require('lib.usage')
 
 local fixed = { capacity = usage.allowance, room = usage.room, move = usage.move, sharesKey = true, stores = '' }
 
+-- Outside a campaign, its key is only read.
 function fixed.expiry(_, op)
-  return op.stop
+  return op.closed and 0 or op.stop
 end
 
 return fixed

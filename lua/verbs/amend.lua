@@ -16,7 +16,7 @@ local function hasRoom(cell, growth)
   local hasMovedOn = rule.readsPrevious and call.now >= op.stop
     or rule.hasEntries and call.now > op.chargedAt
     or rule.book and not rule.hasEntries and op.chargedAt < (cell.startedAt or math.huge)
-  return not (hasMovedOn or op.mustExist and cell.missing) and growth <= rule.room(cell, op, call.now)
+  return not (hasMovedOn or op.banned or op.mustExist and cell.missing) and growth <= rule.room(cell, op, call.now)
 end
 
 local function allFit(opened, entries)

@@ -1,13 +1,19 @@
 -- Removes every key of the job but a journal, which gets a line. It clears a corrupt value too.
 local write = require('lib.write')
 
-local function close(op, key, journalKey)
+local function unpaid(splitKey)
+  local readable, split = pcall(require('lib.split').read, splitKey)
+  local hasPaid = readable and require('lib.split').paid(split) > 0
+  return hasPaid and string.format('%d %d %d', -(split.rollover or 0), -(split.credits or 0), -(split.overage or 0))
+end
+
+local function close(op, key, journalKey, splitKey)
   local books = require('lib.books')
   local readable, cell = pcall(require('lib.cell').read, key, op)
   if readable and books.settled(cell) ~= 0 then
     cell.journalKey = journalKey
     redis.call('XLEN', journalKey)
-    books.append(cell, -books.settled(cell), 0, op.stop < 2 ^ 53 and op.stop + op.retain or nil)
+    books.append(cell, -books.settled(cell), 0, op.stop < 2 ^ 53 and op.stop + op.retain or nil, nil, unpaid(splitKey))
   end
 end
 
@@ -26,10 +32,11 @@ return function(job)
       checkWhole(KEYS[key])
     end
     if op.journal then
-      -- The key of the marks follows it, whether or not the limit was given with them.
+      -- The keys of the split and its draws come before it, and that of the marks after, whatever the limit was given
+      -- with.
       local journal = key + op.width - 2
       journals[journal] = true
-      close(op, KEYS[key], KEYS[journal])
+      close(op, KEYS[key], KEYS[journal], KEYS[journal - 2])
     end
     key = key + (op.width or 0)
   end

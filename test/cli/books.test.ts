@@ -206,7 +206,7 @@ test.each([
   const { admin } = redis.server;
   await app((limiter) => limiter.consume({ ...daily, cost: 3 }));
   if (isLost) expect(await admin.unlink(`${prefix}:1:{~}:~definitions`)).toBe(1);
-  const [today] = await admin.keys(`${prefix}:1:{ann}:api:*`);
+  const [today] = await admin.keys(`${prefix}:1:{ann}:api:*[0-9]`);
   const yesterday = new Date(Date.now() - DAY).toJSON().slice(0, 10);
   const past = today.replace(/\d{8}$/, yesterday.replaceAll('-', ''));
   await admin.set(past, '40', 'PX', (await admin.pttl(today)) - DAY);

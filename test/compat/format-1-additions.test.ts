@@ -68,7 +68,10 @@ describe('on one server', () => {
     jest.restoreAllMocks();
     await limiter.close();
 
-    expect({ ids, values: await snapshot(admin) }).toEqual({ ids: sample.ids, values: sample.values });
+    // The list of periods came later, and has its sample in format-1-plans.json.
+    const periods = { 'tg:1:{ann}:tokens:day:~periods': ['1798156800000:1798243200000:20261225', '1798243200000'] };
+    const values = { ...sample.values, ...periods };
+    expect({ ids, values: await snapshot(admin) }).toEqual({ ids: sample.ids, values });
     expect(Object.keys(sample.ttlSeconds)).toEqual(Object.keys(sample.values));
     for (const [key, ttlSeconds] of Object.entries(sample.ttlSeconds)) {
       const left = (await admin.ttl(key)) - traceSecondsOf(key);

@@ -7,16 +7,16 @@ const limit = { name: 'tokens', limit: 1000, window: 'year', key: 'acme', ...boo
 
 /** Each way in which the script reaches a journal, with the entry of a decision and how many of its keys expire. */
 const ENTRIES = [
-  ['a plain count', (_, more) => ({ ...limit, ...more }), 2],
-  ['a count with a lock-out', (_, more) => ({ ...limit, blockFor: '1m', ...more }), 2],
-  ['a count with marks', (_, more) => ({ ...limit, notifyAt: [999], ...more }), 2],
+  ['a plain count', (_, more) => ({ ...limit, ...more }), 3],
+  ['a count with a lock-out', (_, more) => ({ ...limit, blockFor: '1m', ...more }), 3],
+  ['a count with marks', (_, more) => ({ ...limit, notifyAt: [999], ...more }), 3],
   ...['year', undefined].map((window) => [
     `a counter with the window ${window}`,
     (limiter, more) => ({
       counter: limiter.counter({ name: 'debt', lower: -1000, window, ...books, ...more }),
       key: 'acme',
     }),
-    window ? 2 : 1,
+    window ? 3 : 1,
   ]),
 ];
 

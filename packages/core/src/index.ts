@@ -1,6 +1,7 @@
 // It declares `TallygateError.decision`, which users' types would otherwise not reach.
 import './limiter/run.js';
 
+export { leftOf, markBaseOf, spentOf } from './algorithms/credit.js';
 export { refusalOf, statusOf } from './algorithms/figures.js';
 export { algorithmNamed, parseStoredKey } from './algorithms/index.js';
 export { Cache } from './base/cache.js';
@@ -26,6 +27,15 @@ export { parseLabel } from './definitions/books.js';
 export type { CounterBounds, CounterOptions } from './definitions/counter.js';
 export { LIMIT_FIELDS, type Limit, parsePolicy } from './definitions/limit.js';
 export { parseAllowance, parseLimit } from './definitions/parse-limit.js';
+export type { Account, PlanLimit, PlanOptions, PlanTable, PlanTerms } from './definitions/plan-types.js';
+export {
+  type AccountMemo,
+  definePlans,
+  isPlanLimit,
+  planSamples,
+  resolvePlan,
+  resolvePlans,
+} from './definitions/plans.js';
 export { policyOf } from './definitions/policy-cache.js';
 export {
   beside,
@@ -38,9 +48,12 @@ export {
   parsePrefix,
   partitionHead,
   partitionTag,
+  periodsPathOf,
   receiptKey,
   recordKey,
+  splitPathsOf,
   verdictKey,
+  walletPathsOf,
 } from './format/keys.js';
 export {
   type DecodedKey,
@@ -70,10 +83,18 @@ export { ADDRESS_MARK, networkOf, parseAddress } from './input/address.js';
 export { DAY, type Duration, formatDuration, HOUR, LONGEST, MINUTE, parseDuration, SECOND } from './input/duration.js';
 export { digest, encodeKey, escapeText, type Key } from './input/key.js';
 export { type Amount, callback, checkFields, flag, isAbsent, MAX, oneOf, wholeNumber } from './input/values.js';
-export { parseWindow } from './input/window.js';
+export { type Campaign, parseWindow, type Span } from './input/window.js';
 export { parseZone } from './input/zone.js';
 export { definitionFor, identityOfDefinition, mergeDefinitions } from './insights/definition.js';
-export type { AllowedDecision, Decision, LimitStatus, Reason, RefusedDecision } from './jobs/decision.js';
+export type {
+  AllowedDecision,
+  Decision,
+  LimitStatus,
+  LimitStatusJson,
+  Reason,
+  RefusedDecision,
+  Split,
+} from './jobs/decision.js';
 export {
   type AdjustJob,
   type AmendJob,
@@ -84,6 +105,8 @@ export {
   type Job,
   type JournalJob,
   journalVerbOf,
+  onlyReads,
+  type PackJob,
   type PlainJob,
   type RefundJob,
   type ReservationJob,
@@ -96,7 +119,6 @@ export {
   checkLimitCount,
   createOperation,
   keyOf,
-  LATE_MS,
   newCostOf,
   type Operation,
   parseCost,
@@ -104,7 +126,8 @@ export {
   valueIdOf,
 } from './jobs/operation.js';
 export type { ClosedBy, JournalLine, JournalVerb, Outcome, Replay, Status, StoredLine } from './jobs/outcome.js';
-export { type Mark, type Period, Policy, parseName } from './jobs/policy.js';
+export { MAX_PACKS, type NewPack, type PackRefusal, packKeptMs, type StoredPack } from './jobs/pack.js';
+export { isClosed, LATE_MS, type Mark, type Period, Policy, parseName } from './jobs/policy.js';
 export type {
   Cursor,
   Definition,
@@ -132,7 +155,7 @@ export {
   settledOf,
   type Tally,
 } from './jobs/tally.js';
-export { Charge, refusalsOf } from './limiter/charge.js';
+export { Charge, refusalsOf, talliesOf } from './limiter/charge.js';
 export { type Costs, withCosts } from './limiter/costs.js';
 export { COUNTER_LIMIT_FIELDS, counterOperation, definitionOf } from './limiter/counter.js';
 export type {
@@ -143,6 +166,7 @@ export type {
   CounterResult,
   TransferResult,
 } from './limiter/counter-types.js';
+export type { Credits, Pack, PackOptions } from './limiter/credits.js';
 export { Engine } from './limiter/engine.js';
 export {
   type CallEvent,
@@ -155,7 +179,7 @@ export {
 export type { TimeRange, WindowUsage } from './limiter/history.js';
 export { inRecordOrder } from './limiter/idempotency.js';
 export { engineOf, limiterOn } from './limiter/limiter.js';
-export type { Limiter, Limits } from './limiter/limiter-types.js';
+export type { KeyedLimit, Limiter, Limits } from './limiter/limiter-types.js';
 export {
   type LimiterOptions,
   type OnStoreError,

@@ -34,6 +34,7 @@ export interface Defaults {
   key?: unknown;
   headers?: readonly HeaderFormat[];
   onRefused?: unknown;
+  onUnavailable?: unknown;
   onStoreError?: OnStoreError;
   ipv6Prefix?: number;
   renews?: boolean;
@@ -70,6 +71,7 @@ const FIELDS: readonly string[] = [
     'limiter',
     'headers',
     'onRefused',
+    'onUnavailable',
     'onStoreError',
     'refundIf',
     'idempotencyKey',
@@ -87,12 +89,13 @@ export function memoryEngine(): Engine {
 }
 
 function parseDefaults(role: Role, options: GuardOptions<never, unknown>): Defaults {
-  const { key, headers, onRefused, onStoreError, ipv6Prefix, renew, waitUntil } = options;
+  const { key, headers, onRefused, onUnavailable, onStoreError, ipv6Prefix, renew, waitUntil } = options;
   const defaults: Defaults = {};
   if (key !== undefined && typeof key !== 'function') encodeKey(key);
   if (key !== undefined) defaults.key = key;
   if (headers !== undefined) defaults.headers = parseHeaders(headers);
   if (onRefused !== undefined) defaults.onRefused = callback('onRefused', onRefused);
+  if (onUnavailable !== undefined) defaults.onUnavailable = callback('onUnavailable', onUnavailable);
   if (onStoreError !== undefined) defaults.onStoreError = parseOnStoreError(onStoreError);
   if (ipv6Prefix !== undefined) defaults.ipv6Prefix = parseIpv6Prefix(ipv6Prefix);
   if (renew !== undefined) defaults.renews = flag('renew', renew);

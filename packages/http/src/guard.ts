@@ -13,7 +13,7 @@ import {
 } from '@tallygate/core';
 import { type Config, type Defaults, engineIn, memoryEngine, parseConfig, type Role } from './config.js';
 import { FollowUp } from './follow-up.js';
-import type { HeaderFormat } from './headers.js';
+import { DEFAULT_HEADERS } from './headers.js';
 import { addressKeyOf, sharedKeyOf } from './identity.js';
 import type { GuardOptions } from './options.js';
 import { HUNG_UP, MISMATCHED } from './problems.js';
@@ -23,7 +23,6 @@ import { turnedAwayOperation, unlessFails } from './turned-away.js';
 import { headersOf, PASS, problemFor, type Verdict } from './verdict.js';
 import { SetUpWatch } from './warnings/watch.js';
 
-const DEFAULT_HEADERS: readonly HeaderFormat[] = ['draft-10'];
 const NO_ARGUMENTS: readonly unknown[] = [];
 
 /** One middleware, free of any framework: a request goes in, and a verdict comes out. */
@@ -122,8 +121,8 @@ export class Guard<Request extends object> {
     if (own.engine || !inherited?.engine) return own;
     let borrowed = this.#borrowed.get(inherited);
     if (!borrowed) {
-      const { engine, onStoreError, waitUntil } = inherited;
-      borrowed = { engine, onStoreError, waitUntil, ...own };
+      const { engine, onStoreError, onUnavailable, waitUntil } = inherited;
+      borrowed = { engine, onStoreError, onUnavailable, waitUntil, ...own };
       this.#borrowed.set(inherited, borrowed);
     }
     return borrowed;
@@ -223,7 +222,11 @@ export class Guard<Request extends object> {
     check.headers = headersOf(formats, state.checks, decision);
     this.#watch.afterDecision(check);
     const problem = problemFor(charge, config.passReplays);
-    const onRefused = problem?.status === 429 ? defaults.onRefused : undefined;
+    const onRefused = decision.allowed
+      ? undefined
+      : problem?.status === 429
+        ? defaults.onRefused
+        : defaults.onUnavailable;
     return { decision, headers: check.headers, problem, onRefused, followUp };
   }
 }

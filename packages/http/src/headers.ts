@@ -5,11 +5,13 @@ const FORMATS = ['draft-10', 'draft-7', 'draft-6', 'legacy'] as const;
 /** A draft of the IETF RateLimit header fields, or `'legacy'` for `X-RateLimit-*`. */
 export type HeaderFormat = (typeof FORMATS)[number];
 
+export const DEFAULT_HEADERS: readonly HeaderFormat[] = ['draft-10'];
+
 /** One limit that the response tells of. */
 export interface AdvertisedLimit {
   readonly status: LimitStatus;
   readonly tally: Tally;
-  readonly engine: Engine;
+  readonly engine: Engine | undefined;
   /** The response's Retry-After, if it has one and this limit refused. */
   readonly retryAfterMs: number | null;
 }

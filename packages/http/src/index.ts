@@ -10,6 +10,7 @@ export type { GuardOptions } from './options.js';
 export type { Problem } from './problems.js';
 export type { RequestReader } from './reader.js';
 export { type RequestState, shareState, stateOf } from './request-state.js';
+export { responseFor } from './response-for.js';
 export { settleAll, settleRequest } from './settle.js';
 export { asError, statusOfThrown } from './thrown.js';
 export type { Verdict } from './verdict.js';

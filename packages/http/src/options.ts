@@ -1,4 +1,4 @@
-import type { Amount, Counter, Duration, Key, Limit, Limiter, OnStoreError } from '@tallygate/core';
+import type { Amount, Counter, Duration, Key, Limit, Limiter, OnStoreError, PlanTable } from '@tallygate/core';
 import type { HeaderFormat } from './headers.js';
 
 /** `Rest` is what a callback gets after the request, such as the other arguments of a fetch handler. */
@@ -19,7 +19,7 @@ interface Payer<Request, Rest extends unknown[]> {
 /** A limit in a middleware's `limits`. Some of its fields may depend on the request. */
 export interface RouteLimit<Request, Rest extends unknown[] = []>
   extends Payer<Request, Rest>,
-    Omit<Limit, 'name' | 'limit' | 'key' | 'cost' | 'partition' | 'timeZone' | 'anchor'> {
+    Omit<Limit, 'name' | 'limit' | 'key' | 'cost' | 'partition' | 'timeZone' | 'anchor' | 'burst'> {
   /** Limits with the same name, window and key share usage. Only a `rateLimit` with no `limiter` may leave it out. */
   name?: string;
   /** 0 refuses every positive cost, and `Infinity` refuses none. */
@@ -30,6 +30,13 @@ export interface RouteLimit<Request, Rest extends unknown[] = []>
   timeZone?: PerRequest<Request, Rest, string> | null;
   /** The instant that calendar periods count from. */
   anchor?: PerRequest<Request, Rest, Date | number | string> | null;
+  /** How many tokens a token bucket holds. Default `limit`. */
+  burst?: PerRequest<Request, Rest, Amount>;
+}
+
+/** A limit from `definePlans` in a middleware's `limits`. A field that is put beside it wins over the plan's. */
+export interface RoutePlanLimit<Request, Rest extends unknown[] = []> extends Partial<RouteLimit<Request, Rest>> {
+  plans: PlanTable;
 }
 
 /** A counter in a middleware's `limits`, to take the request's cost from. */
@@ -37,19 +44,24 @@ export interface RouteCounter<Request, Rest extends unknown[] = []> extends Paye
   counter: Counter;
 }
 
+export type RouteEntry<Request, Rest extends unknown[] = []> =
+  RouteLimit<Request, Rest> | RoutePlanLimit<Request, Rest> | RouteCounter<Request, Rest>;
+
 /** The options of `rateLimit`, `quota` and `@Quota`: one limit's fields or `limits`, and how to answer. */
 export interface GuardOptions<Request, OnRefused, Rest extends unknown[] = []>
-  extends Partial<RouteLimit<Request, Rest>> {
+  extends Partial<RoutePlanLimit<Request, Rest>> {
   /** A counter, in place of one limit's fields. */
   counter?: Counter;
   /** Several limits and counters, charged all together or not at all. */
-  limits?: readonly (RouteLimit<Request, Rest> | RouteCounter<Request, Rest>)[];
+  limits?: readonly (RouteLimit<Request, Rest> | RoutePlanLimit<Request, Rest> | RouteCounter<Request, Rest>)[];
   /** Default: that of the `rateLimit` before it. A `rateLimit` that finds none counts in memory of its own. */
   limiter?: Limiter;
   /** Default `'draft-10'`. */
   headers?: HeaderFormat | readonly HeaderFormat[] | false;
   /** Sends the response to a refusal, in place of the problem body. The status (429) and headers are already set. */
   onRefused?: OnRefused;
+  /** The same for the 503 that is sent when the store fails and `onStoreError` is `'deny'`. */
+  onUnavailable?: OnRefused;
   /** Overrides the limiter's. */
   onStoreError?: OnStoreError;
   /** Gives the charge back when it returns true for the status that the handler answered with. */

@@ -1,5 +1,5 @@
 /** The RFC 9457 bodies of the responses that Tallygate sends itself. */
-import type { Charge } from '@tallygate/core';
+import type { Decision, Tally } from '@tallygate/core';
 
 export interface Problem {
   readonly type: string;
@@ -46,9 +46,24 @@ const NOT_ENOUGH: Problem = {
   detail: 'There is not enough left for this request.',
 };
 
-export function problemOf({ decision: { reason, limits }, tallies }: Charge): Problem {
+const NOT_OPEN: Problem = { ...NOT_ENOUGH, detail: 'This is not open now.' };
+
+/** A decision with what the store reported for it. */
+export interface Ruling {
+  readonly decision: Decision;
+  readonly tallies: readonly Tally[];
+}
+
+export function problemOf({ decision: { reason, limits }, tallies }: Ruling): Problem {
   const refusing = limits.filter(({ allowed, shadow }) => !allowed && !shadow);
   const byCounters = refusing.every((status) => tallies[limits.indexOf(status)]?.operation.policy.algorithm.isStock);
-  const problem = reason === 'store-error' ? NO_CAPACITY : byCounters ? NOT_ENOUGH : QUOTA_EXCEEDED;
+  const problem =
+    reason === 'store-error'
+      ? NO_CAPACITY
+      : reason === 'not-open'
+        ? NOT_OPEN
+        : byCounters
+          ? NOT_ENOUGH
+          : QUOTA_EXCEEDED;
   return { ...problem, 'violated-policies': refusing.map(({ name }) => name) };
 }

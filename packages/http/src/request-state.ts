@@ -1,4 +1,4 @@
-import type { Charge, Engine, Operation } from '@tallygate/core';
+import type { AccountMemo, Charge, Engine, Operation } from '@tallygate/core';
 import type { Defaults } from './config.js';
 import type { FollowUp } from './follow-up.js';
 import type { HeaderField } from './headers.js';
@@ -17,7 +17,7 @@ export interface Check {
 }
 
 /** What the guards that one request passes leave for each other, and for `settle`. */
-export interface RequestState {
+export interface RequestState extends AccountMemo {
   defaults: Defaults | undefined;
   /** The arguments of the wrapper that supplied `key`, which the handlers inside it may not be given. */
   keyArguments?: readonly unknown[];

@@ -19,7 +19,7 @@ export async function unlessFails<Value>(get: () => Value): Promise<Awaited<Valu
 
 /** No work was done and nothing was sold, so there is nothing to hold, to take from stock or to bill. */
 function countsRequests({ policy }: Operation): boolean {
-  return policy.holdMs === 0 && !policy.algorithm.isStock && !policy.journal;
+  return policy.holdMs === 0 && !policy.algorithm.isStock && !policy.journal && !policy.hasCredit;
 }
 
 async function payerOf<Request>(call: Call<Request>, ownKey: unknown, keys: Keys<Request>): Promise<unknown> {
@@ -44,8 +44,8 @@ export async function turnedAwayOperation<Request>(
   const tryToRead = (source: unknown): Promise<unknown> => unlessFails(() => read(source, call));
   if (!countsRequests(sample) || (await tryToRead(skip))) return undefined;
   const key = await payerOf(call, ownKey, keys);
-  const [cost, limit, partition, timeZone, anchor] = await Promise.all(sources.map(tryToRead));
+  const [cost, limit, partition, timeZone, anchor, burst] = await Promise.all(sources.map(tryToRead));
   const costing = (amount: unknown): Promise<Operation | undefined> =>
-    unlessFails(() => build([key, amount, limit, partition ?? key, timeZone, anchor], call.engine));
+    unlessFails(() => build([key, amount, limit, partition ?? key, timeZone, anchor, burst], call));
   return (await costing(cost)) ?? costing(1);
 }

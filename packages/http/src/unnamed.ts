@@ -4,7 +4,7 @@
  * which they make their middleware, so a limit is known by its terms and by its place among those with the same.
  */
 import type { Engine, Operation } from '@tallygate/core';
-import type { RouteCounter, RouteLimit } from './options.js';
+import type { RouteEntry } from './options.js';
 import { type MountedLimit, mountLimit } from './route-limit.js';
 
 export const OWN_NAME: string = 'default';
@@ -41,7 +41,7 @@ function enrol({ policy, limit }: Operation): (engine: Engine) => string {
 
 /** Returns a middleware's limits for each limiter. `limits` are `entries`, as they are mounted on `ownEngine`. */
 export function nameLimits<Request>(
-  entries: readonly (RouteLimit<Request> | RouteCounter<Request>)[],
+  entries: readonly RouteEntry<Request>[],
   limits: readonly MountedLimit<Request>[],
   ownEngine: Engine | undefined,
 ): (engine: Engine) => readonly MountedLimit<Request>[] {

@@ -1,9 +1,8 @@
 /** Turns a decision into what the server should do about it. */
-import { type Charge, type Decision, type LimitStatus, sharesUsage, type Tally } from '@tallygate/core';
+import { type Decision, type Engine, type LimitStatus, sharesUsage, type Tally } from '@tallygate/core';
 import type { FollowUp } from './follow-up.js';
 import { type AdvertisedLimit, type HeaderField, type HeaderFormat, headersFor, seconds } from './headers.js';
-import { type Problem, problemOf, REPLAYED } from './problems.js';
-import type { Check } from './request-state.js';
+import { type Problem, problemOf, REPLAYED, type Ruling } from './problems.js';
 
 /** What a guard says about a request. */
 export interface Verdict {
@@ -13,10 +12,17 @@ export interface Verdict {
   readonly headers: readonly HeaderField[];
   /** The response. Without one, the request goes on. */
   readonly problem: Problem | undefined;
-  /** The user's callback, if it is to respond in place of the problem. Its arguments depend on the framework. */
+  /** The user's `onRefused` or `onUnavailable`, if it is to respond in place of the problem. Its arguments depend on the framework. */
   readonly onRefused: unknown;
   /** To be told when the response ends, if a refund, a hold or a slot depends on that. */
   readonly followUp: FollowUp | undefined;
+}
+
+/** What the headers need of a check. */
+interface Told {
+  readonly advertised: boolean;
+  readonly charge: Ruling;
+  readonly engine?: Engine;
 }
 
 export const PASS: Verdict = {
@@ -31,7 +37,7 @@ export const PASS: Verdict = {
  * The limits of every check so far, without the counters, whose values are no client's business.
  * Where two count in the same stored value, the later figures stand.
  */
-function advertisedLimits(checks: readonly Check[]): AdvertisedLimit[] {
+function advertisedLimits(checks: readonly Told[]): AdvertisedLimit[] {
   const limits: AdvertisedLimit[] = [];
   for (const { advertised, charge, engine } of checks) {
     const { tallies, decision } = charge;
@@ -53,7 +59,7 @@ function advertisedLimits(checks: readonly Check[]): AdvertisedLimit[] {
 /** The headers that tell of `checks`, the last of which made `decision`. */
 export function headersOf(
   formats: readonly HeaderFormat[],
-  checks: readonly Check[],
+  checks: readonly Told[],
   decision: Decision,
 ): HeaderField[] {
   const fields = formats.length > 0 ? headersFor(formats, advertisedLimits(checks)) : [];
@@ -63,7 +69,7 @@ export function headersOf(
 }
 
 /** The response to a decision, unless the request may go on. */
-export function problemFor(charge: Charge, passReplays: boolean): Problem | undefined {
+export function problemFor(charge: Ruling, passReplays: boolean): Problem | undefined {
   const { decision } = charge;
   if (!decision.replayed) return decision.allowed ? undefined : problemOf(charge);
   return passReplays || decision.limits.every(({ shadow }) => shadow) ? undefined : REPLAYED;

@@ -16,7 +16,9 @@ import { recordChange } from './books.js';
 import type { Usage } from './entry.js';
 import type { Holds } from './holds.js';
 import { Pace, type StoredPace } from './pace.js';
+import { addPeriod } from './periods.js';
 import { preserve } from './preserve.js';
+import { Split } from './split.js';
 import type { Entry, Tables } from './tables.js';
 
 /** What few keys have is kept apart, so that the others stay small. */
@@ -40,6 +42,7 @@ export interface Account {
   previous: Cell | undefined;
   block: Block | undefined;
   pace: Pace | undefined;
+  split: Split | undefined;
   readonly job: Job;
   /** The settled figure that the journal has come to. */
   journalled: number;
@@ -101,10 +104,12 @@ export function openAccount(tables: Tables, job: Job, operation: Operation, now:
     previous: undefined,
     block: undefined,
     pace: undefined,
+    split: undefined,
     job,
     journalled: 0,
   };
   if (cell) load(account, cell);
+  if (policy.hasCredit) account.split = new Split(tables, owner, tally, writes);
   if (policy.journal) account.journalled = settledOf(tally);
   if (policy.blockFor) {
     account.block = tables.get<Block>(policy.blockPath, owner, now);
@@ -181,13 +186,14 @@ export function save(account: Account, as?: JournalVerb): void {
   if (account.holds) account.tally.held = account.holds.total;
   if (account.holds?.size === 0) account.holds = undefined;
   const { tables, owner, tally, cell, holds } = account;
-  const { period, value, part, refilledAt, startedAt, granted, entries, clearsAt } = tally;
-  const { algorithm, retainMs, keepsBooks } = tally.operation.policy;
+  const { period, part, refilledAt, startedAt, granted, entries, clearsAt } = tally;
+  const { algorithm, keptMs, keepsBooks, listsPeriods } = tally.operation.policy;
   const pace = account.pace?.changed;
   if (pace) tables.set(tally.operation.policy.pacePath, owner, pace, false);
   const ends = algorithm.expiry(tally);
-  const own = ends === undefined ? ends : ends + retainMs;
-  if (keepsBooks) account.journalled = recordChange(account, own, as);
+  const own = ends === undefined ? ends : ends + keptMs;
+  const paid = account.split?.follow(own ?? 0, holds?.until ?? 0, account.job.verb === 'charge' && !as);
+  if (keepsBooks) account.journalled = recordChange(account, own, as, paid);
   const expiresAt = expiryOf(account, own, as);
   const rare =
     holds || entries || granted > 0 || clearsAt !== undefined ? { granted, entries, clearsAt, holds } : undefined;
@@ -196,7 +202,7 @@ export function save(account: Account, as?: JournalVerb): void {
     tables.delete(period.path, owner);
     account.cell = undefined;
   } else if (cell) {
-    cell.value = value;
+    cell.value = tally.value;
     cell.part = part;
     cell.refilledAt = refilledAt;
     cell.startedAt = startedAt;
@@ -206,7 +212,7 @@ export function save(account: Account, as?: JournalVerb): void {
     account.cell = {
       expiresAt,
       usedAt: 0,
-      value,
+      value: tally.value,
       capacity: algorithm.capacity(tally),
       part,
       refilledAt,
@@ -214,6 +220,7 @@ export function save(account: Account, as?: JournalVerb): void {
       rare,
     };
     tables.set(period.path, owner, account.cell, algorithm.isStock, tally.operation.policy.path);
+    if (listsPeriods) addPeriod(tables, owner, tally, expiresAt);
   }
 }
 

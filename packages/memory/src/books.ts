@@ -7,6 +7,7 @@ import {
   type JournalJob,
   type JournalVerb,
   journalVerbOf,
+  markBaseOf,
   type Outcome,
   type StoredLine,
   settledOf,
@@ -46,6 +47,7 @@ export function append(
   total: number,
   endsAt: number | undefined,
   as?: JournalVerb,
+  spent?: StoredLine['spent'],
 ): void {
   const { now, period, operation } = tally;
   const expiresAt = endsAt ?? now + operation.policy.retainMs;
@@ -76,6 +78,7 @@ export function append(
     amount,
     total,
     ...(label && { label }),
+    ...(spent && { spent }),
   });
   journal.expiresAt = Math.max(journal.expiresAt, expiresAt);
   journal.value = total;
@@ -110,7 +113,7 @@ function fire({ tables, owner, tally }: Page, expiresAt: number, isReached: (mar
 }
 
 function isUsed(tally: Tally, mark: string): boolean {
-  const [used, allowance] = [settledOf(tally), algorithmOf(tally).capacity(tally)];
+  const [used, allowance] = [settledOf(tally), markBaseOf(tally)];
   const at = mark.endsWith('%') ? Math.ceil((allowance * Number.parseInt(mark, 10)) / 100) : Number(mark);
   return used > 0 && used >= at;
 }
@@ -118,9 +121,9 @@ function isUsed(tally: Tally, mark: string): boolean {
 /** Called for an account that had no room. A cost above the whole limit says nothing of how much is left. */
 export function recordRefusal(account: Page & { readonly holds: Holds | undefined }): void {
   const { tally, holds } = account;
-  const { marks, algorithm, retainMs } = tally.operation.policy;
+  const { marks, algorithm, keptMs } = tally.operation.policy;
   if (!marks || tally.operation.cost > algorithm.capacity(tally)) return;
-  fire(account, Math.max((algorithm.expiry(tally) ?? 0) + retainMs, holds?.until ?? 0), (mark) => mark === '100%');
+  fire(account, Math.max((algorithm.expiry(tally) ?? 0) + keptMs, holds?.until ?? 0), (mark) => mark === '100%');
 }
 
 /** Called as an account is saved. Returns the settled figure. `endsAt` is when its value stops mattering, if ever. */
@@ -128,11 +131,12 @@ export function recordChange(
   account: Page & { readonly journalled: number; readonly holds: Holds | undefined },
   endsAt: number | undefined,
   as: JournalVerb | undefined,
+  paid: StoredLine['spent'],
 ): number {
   const { tally, journalled, holds } = account;
   const { journal, marks } = tally.operation.policy;
   const settled = settledOf(tally);
-  if (journal && settled !== journalled) append(account, settled - journalled, settled, endsAt, as);
+  if (journal && settled !== journalled) append(account, settled - journalled, settled, endsAt, as, paid);
   const lastsUntil = Math.max(endsAt ?? 0, holds?.until ?? 0);
   if (marks && !as && lastsUntil > tally.now) fire(account, lastsUntil, (mark) => isUsed(tally, mark));
   return settled;

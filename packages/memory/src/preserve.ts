@@ -1,4 +1,4 @@
-import { beside, type Tally } from '@tallygate/core';
+import { beside, isClosed, periodsPathOf, splitPathsOf, type Tally } from '@tallygate/core';
 import type { Account } from './account.js';
 import { lastLineAt } from './books.js';
 
@@ -15,14 +15,16 @@ export function blockExpiry({ operation, period }: Tally, until: number): number
 export function preserve(account: Account): void {
   const { tables, owner, tally, cell, block } = account;
   const { period, now } = tally;
-  const { algorithm, retainMs, journal, marks, blockPath } = tally.operation.policy;
-  const lengthen = (path: string, expiresAt: number, entry = tables.get(path, owner, now)): void => {
-    if (entry && entry.expiresAt < expiresAt) tables.expireAt(path, entry, expiresAt);
+  const { algorithm, keptMs, journal, marks, blockPath, path, listsPeriods, hasCredit } = tally.operation.policy;
+  const lengthen = (at: string, expiresAt: number, entry = tables.get(at, owner, now)): void => {
+    if (entry && entry.expiresAt < expiresAt) tables.expireAt(at, entry, expiresAt);
   };
   const ends = algorithm.expiry(tally);
-  if (cell && ends !== undefined) lengthen(period.path, ends + retainMs, cell);
+  if (cell && ends !== undefined) lengthen(period.path, ends + keptMs, cell);
+  if (cell && listsPeriods) lengthen(periodsPathOf(path), period.end + keptMs);
+  if (hasCredit) lengthen(splitPathsOf(period.path)[0], (ends ?? 0) + keptMs);
   if (period.previousPath) lengthen(period.previousPath, period.end);
-  if (journal) lengthen(beside(period.path, 'journal'), (ends ?? lastLineAt(account)) + retainMs);
-  if (marks && ends !== undefined) lengthen(beside(period.path, 'marks'), ends + retainMs);
-  if (block) lengthen(blockPath, blockExpiry(tally, block.until), block);
+  if (journal) lengthen(beside(period.path, 'journal'), (ends ?? lastLineAt(account)) + keptMs);
+  if (marks && ends !== undefined) lengthen(beside(period.path, 'marks'), ends + keptMs);
+  if (block && !isClosed(period)) lengthen(blockPath, blockExpiry(tally, block.until), block);
 }

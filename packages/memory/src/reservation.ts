@@ -145,7 +145,10 @@ function amend(lines: readonly OpenLine[], job: AmendJob, now: number): Status {
     const { actual } = account.tally.operation;
     return actual === undefined ? 0 : actual - (isHeld ? cost : 0);
   };
-  const mayGrow = (line: OpenLine): boolean => !hasMovedOn(line.account.tally) && hasRoom(line, growthOf(line));
+  const mayGrow = (line: OpenLine): boolean =>
+    line.account.tally.operation.bannedUntil === undefined &&
+    !hasMovedOn(line.account.tally) &&
+    hasRoom(line, growthOf(line));
   if (!lines.every((line) => growthOf(line) <= 0 || mayGrow(line))) return 'refused';
   for (const line of lines) {
     const { operation } = line.account.tally;

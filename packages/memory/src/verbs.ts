@@ -4,15 +4,18 @@ import {
   type AdjustJob,
   algorithmOf,
   beside,
+  isClosed,
   isMissing,
   isNoted,
   type Job,
   MAX,
   type Outcome,
+  onlyReads,
   type PlainJob,
   type RefundJob,
   refuses,
   type SpendJob,
+  splitPathsOf,
   type Tally,
 } from '@tallygate/core';
 import { type Account, applyCost, judge, moveCost, openAccount, save } from './account.js';
@@ -20,13 +23,16 @@ import { strike, unblock } from './blocks.js';
 import { append, readPage, recordRefusal } from './books.js';
 import { Holds } from './holds.js';
 import { writeNote } from './notes.js';
+import { changePacks } from './packs.js';
+import { listPeriods } from './periods.js';
 import { forgetRecord, remember, replayOf } from './record.js';
 import { onReservation } from './reservation.js';
+import { readSplit } from './split.js';
 import type { Tables } from './tables.js';
 import { forgetTrace, isTraced, writeTrace } from './traces.js';
 
 function openAll(tables: Tables, job: Job, now: number): Account[] {
-  const writes = job.verb !== 'peek' && job.verb !== 'journal';
+  const writes = !onlyReads(job);
   return job.operations.map((operation) => openAccount(tables, job, operation, now, writes));
 }
 
@@ -68,7 +74,9 @@ function makeRoom(
     if (isNoted(tally.operation, job)) count++;
     if (isTraced(tally.operation) && !account.holds) count++;
     if (account.pace?.isNew) count++;
+    if (account.split?.isNew) count++;
     if (cell) continue;
+    if (tally.operation.policy.listsPeriods) count++;
     count += tally.operation.policy.keepsBooks ? 2 : 1;
     forStock ||= algorithmOf(account.tally).isStock;
   }
@@ -99,6 +107,7 @@ function spend(tables: Tables, job: SpendJob, now: number): Outcome {
     job.verb === 'clamp' ? !isMissing(tallyOf(accounts[0] as Account)) : allFit(accounts) && job.verb === 'charge';
   for (const account of accounts) {
     const { tally, pace } = account;
+    if (isClosed(tally.period)) continue;
     // To be held back by its pace alone is neither the end of the allowance nor an offence.
     if (tally.verdict !== 'short' || (pace && tally.operation.cost <= algorithmOf(tally).room(tally))) continue;
     recordRefusal(account);
@@ -160,15 +169,18 @@ function adjust(tables: Tables, job: AdjustJob, now: number): Outcome {
 function reset(tables: Tables, job: PlainJob, now: number): Outcome {
   for (const operation of job.operations) {
     const { policy, tag, member } = operation;
-    const { path, previousPath, end } = policy.periodAt(now);
+    const { path, previousPath, end } = policy.periodAt(operation.chargedAt ?? now);
     // Opening a counter shows whether it is stored in shards.
     const account =
       policy.journal || policy.algorithm.isStock ? openAccount(tables, job, operation, now, false) : undefined;
-    if (account?.journalled)
-      append(account, -account.journalled, 0, end < Infinity ? end + policy.retainMs : undefined);
+    if (account?.journalled) {
+      const split = readSplit(tables, account.owner, path, now);
+      const paid = split && { rollover: 0 - split.rollover, credits: 0 - split.credits, overage: 0 - split.overage };
+      append(account, -account.journalled, 0, end < Infinity ? end + policy.keptMs : undefined, undefined, paid);
+    }
     const paths = [path, previousPath, policy.blockPath, policy.pacePath, beside(path, 'marks'), beside(path, 'holds')];
     if (previousPath) paths.push(beside(previousPath, 'holds'));
-    for (const each of paths) if (each) tables.delete(each, tag + member);
+    for (const each of [...paths, ...splitPathsOf(path)]) if (each) tables.delete(each, tag + member);
   }
   return { status: 'ok', tallies: [] };
 }
@@ -205,6 +217,19 @@ export function runJob(tables: Tables, job: Job, now: number): Outcome {
     case 'journal': {
       const accounts = openAll(tables, job, now);
       return { ...outcomeOf(accounts, true), page: readPage(accounts[0] as Account, job) };
+    }
+    case 'periods':
+    case 'packs': {
+      const accounts = openAll(tables, job, now);
+      const { owner, tally, split } = accounts[0] as Account;
+      const listed =
+        job.verb === 'packs' ? { packs: split?.wallet?.packs } : { spans: listPeriods(tables, owner, tally) };
+      return { ...outcomeOf(accounts, true), ...listed };
+    }
+    case 'add-pack':
+    case 'revoke-pack': {
+      const mark = tables.uses;
+      return changePacks(openAll(tables, job, now)[0] as Account, job, mark);
     }
     default:
       throw new TypeError(`${job.verb} is a step of the Redis store's own`);

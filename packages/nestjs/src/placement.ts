@@ -89,8 +89,9 @@ export function checkPlacements(container: ModulesContainer, module: AppLimit | 
       if (fault) guard.warn({ code: 'NOT_ENFORCED', message: `${where} ${fault}` });
       if (!resolves) continue;
       checkResolverLimit(quota);
-      if (!quota.guard.config.defaults.onRefused) continue;
-      const message = `${where} has onRefused, but a resolver has no response of its own: catch the refusal in an exception filter`;
+      const { onRefused, onUnavailable } = quota.guard.config.defaults;
+      if (!onRefused && !onUnavailable) continue;
+      const message = `${where} has ${onRefused ? 'onRefused' : 'onUnavailable'}, but a resolver has no response of its own: catch the refusal in an exception filter`;
       guard.warn({ code: 'IGNORED_OPTION', message });
     }
   }

@@ -1,7 +1,9 @@
 /** Turns tallies into what a decision reports. */
 import type { LimitStatus, Reason } from '../jobs/decision.js';
 import { succeed } from '../jobs/operation.js';
+import { isClosed } from '../jobs/policy.js';
 import { algorithmOf, emptyTally, fits, isMissing, paceRoomOf, refuses, roomOf, type Tally } from '../jobs/tally.js';
+import { leftOf, spentOf } from './credit.js';
 
 function resetAfterMsOf(tally: Tally): number | null {
   const own = algorithmOf(tally).resetAfterMs(tally);
@@ -18,7 +20,7 @@ function heldOf(tally: Tally, used: number): number {
 }
 
 export function statusOf(tally: Tally): LimitStatus {
-  const { name, algorithm, shadow, holdMs } = tally.operation.policy;
+  const { name, algorithm, shadow, holdMs, plan, hasCredit } = tally.operation.policy;
   const status: LimitStatus = {
     name,
     allowed: tally.verdict === 'fits',
@@ -29,6 +31,8 @@ export function statusOf(tally: Tally): LimitStatus {
   };
   if (holdMs > 0 && !algorithm.isSlot) status.held = heldOf(tally, status.used);
   if (shadow) status.shadow = true;
+  if (plan !== undefined) status.plan = plan;
+  if (hasCredit) Object.assign(status, { spent: spentOf(tally), left: leftOf(tally) });
   return status;
 }
 
@@ -62,6 +66,7 @@ function waitOf(tally: Tally): number {
     for (const { at, amount, previous } of tally.lapses.toSorted((a, b) => a.at - b.at)) {
       if (previous) future.previous = Math.max(0, future.previous - amount);
       else algorithmOf(tally).move(future, -amount);
+      if (!previous && future.operation.policy.hasCredit) future.held = (future.held ?? 0) - amount;
       wait = Math.min(wait, Math.max(at - tally.now, waitForRoom(future)));
     }
   }
@@ -71,7 +76,7 @@ function waitOf(tally: Tally): number {
 /** A grant and a counter's value end with their period, so a wait that reaches past it must do without them. */
 function outlast(tally: Tally, wait: number): number {
   const { algorithm } = tally.operation.policy;
-  if (tally.granted === 0 && !algorithm.isStock) return wait;
+  if ((tally.granted === 0 && !algorithm.isStock) || tally.period.phase) return wait;
   if (wait < (algorithm.resetAfterMs(tally) ?? Infinity)) return wait;
   if (tally.granted > 0) return Math.max(wait, waitOf({ ...tally, granted: 0 }));
   return fitsAfresh(tally, 0) ? wait : Infinity;
@@ -101,6 +106,13 @@ function waitForAll(tallies: readonly Tally[], least: number): number {
   return wait > least && tallies.length > 1 ? waitForAll(tallies, wait) : wait;
 }
 
+/** A wait that reaches past the end of a campaign cannot help. */
+function withinCampaigns(tallies: readonly Tally[], wait: number): number {
+  const hasEnded = ({ operation: { policy }, now }: Tally): boolean =>
+    !policy.shadow && now + wait >= (policy.window?.campaign?.until ?? Infinity);
+  return tallies.some(hasEnded) ? Infinity : wait;
+}
+
 /** Whether the cost is more than the limit allows, now and once any override has ended. */
 export function exceedsLimit(tally: Tally): boolean {
   const { cost, successor } = tally.operation;
@@ -110,16 +122,17 @@ export function exceedsLimit(tally: Tally): boolean {
 function reasonOf(tally: Tally): Reason {
   if (isMissing(tally)) return 'missing';
   if (tally.operation.bannedUntil !== undefined) return 'blocked';
+  if (isClosed(tally.period)) return 'not-open';
   if (exceedsLimit(tally)) return 'cost-exceeds-limit';
   return tally.verdict === 'blocked' ? 'blocked' : 'exhausted';
 }
 
-const GRAVEST_FIRST: readonly Reason[] = ['missing', 'cost-exceeds-limit', 'blocked', 'exhausted'];
+const GRAVEST_FIRST: readonly Reason[] = ['missing', 'not-open', 'cost-exceeds-limit', 'blocked', 'exhausted'];
 
 /** The gravest reason and the longest wait among the tallies that refuse. */
 export function refusalOf(tallies: readonly Tally[]): { reason: Reason; retryAfterMs: number | null } {
   let gravest = GRAVEST_FIRST.length - 1;
   for (const tally of tallies) if (refuses(tally)) gravest = Math.min(gravest, GRAVEST_FIRST.indexOf(reasonOf(tally)));
-  const wait = waitForAll(tallies, 0);
+  const wait = withinCampaigns(tallies, waitForAll(tallies, 0));
   return { reason: GRAVEST_FIRST[gravest] as Reason, retryAfterMs: wait === Infinity ? null : wait };
 }

@@ -1,7 +1,17 @@
 import type { Algorithm } from '../jobs/algorithm.js';
+import { isClosed } from '../jobs/policy.js';
+import type { Tally } from '../jobs/tally.js';
+import { creditCapacity, creditRoom, nextRoomOf, untilUnclaimed } from './credit.js';
 import { allowance, moveUsage, nothing, periodLength, storedValue, usageRoom } from './usage.js';
 
-/** One count for each window of the clock or the calendar. */
+function untilNextPeriod(tally: Tally): number {
+  const { operation, period, now } = tally;
+  const { cost, limit, policy } = operation;
+  if (period.phase === 'before') return cost > FIXED.room(tally) ? Infinity : period.end - now;
+  return period.phase || cost > (policy.hasCredit ? nextRoomOf(tally) : limit) ? Infinity : period.end - now;
+}
+
+/** One count for each window of the clock or the calendar, or one for a campaign. */
 export const FIXED: Algorithm = {
   name: 'fixed',
   chosenBy: { algorithm: 'fixed', align: 'clock' },
@@ -28,18 +38,19 @@ export const FIXED: Algorithm = {
   weight: 1,
 
   refresh: nothing,
-  room: usageRoom,
+  room: (tally) => (tally.operation.policy.hasCredit ? creditRoom(tally) : usageRoom(tally)),
   book: undefined,
   move: moveUsage,
   charged: undefined,
   foresee: undefined,
-  expiry: ({ period }) => period.end,
+  // Outside a campaign, its key is only read.
+  expiry: ({ period }) => (isClosed(period) ? 0 : period.end),
   expiryIs: 'shared',
 
-  capacity: allowance,
+  capacity: (tally) => (tally.operation.policy.hasCredit ? creditCapacity(tally) : allowance(tally)),
   used: storedValue,
-  resetAfterMs: ({ period, now }) => period.end - now,
-  waitMs: ({ operation, period, now }) => (operation.cost > operation.limit ? Infinity : period.end - now),
-  quotaWindowMs: periodLength,
+  resetAfterMs: ({ period, now }) => (period.end === Infinity ? null : period.end - now),
+  waitMs: (tally) => (tally.claimed ? Math.min(untilUnclaimed(tally), untilNextPeriod(tally)) : untilNextPeriod(tally)),
+  quotaWindowMs: (tally) => (isClosed(tally.period) ? undefined : periodLength(tally)),
   quotaUnit: undefined,
 };

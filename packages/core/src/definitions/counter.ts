@@ -3,7 +3,7 @@ import { invalid } from '../base/errors.js';
 import { type Duration, parseDuration } from '../input/duration.js';
 import { encodeKey, type Key } from '../input/key.js';
 import { type Amount, bound, checkFields, flag, isAbsent, MAX, oneOf, wholeNumber } from '../input/values.js';
-import { parseWindow } from '../input/window.js';
+import { isCampaign, parseWindow } from '../input/window.js';
 import { Policy, parseName } from '../jobs/policy.js';
 import { type BookOptions, parseBooks } from './books.js';
 
@@ -95,6 +95,7 @@ export function parseCounter(options: CounterOptions): CounterDefinition {
   }
   if (ttl !== undefined && window !== undefined)
     throw invalid('ttl', ttl, 'conflicts with window: give one of the two');
+  if (isCampaign(window)) throw invalid('window', window, 'is a campaign, which only a limit can have: give ttl');
   if (partition !== undefined) encodeKey(partition, 'partition');
   const books = parseBooks(options, COUNTER);
   if (books.retainMs && ttl !== undefined)

@@ -1,5 +1,6 @@
 import { invalid } from '../base/errors.js';
-import { type Amount, MAX, wholeNumber } from '../input/values.js';
+import { type Amount, isAbsent, MAX, wholeNumber } from '../input/values.js';
+import { isCampaign } from '../input/window.js';
 import type { Algorithm } from '../jobs/algorithm.js';
 
 /** The store sees blocks and not calls, and counts unspent units as used. These fields would show that. */
@@ -10,17 +11,24 @@ const CONFLICTS: Readonly<Record<string, string>> = {
   journal: 'its lines would be blocks, not calls',
   notifyAt: 'units that are not spent yet would reach its marks',
   settleWithin: 'a reservation is kept in the store, call by call',
+  rollover: 'units that are never spent would not roll over',
+  credits: 'units that are never spent would burn packs',
+  overage: 'units that are never spent would be billed',
 };
 
 /** A limit's `lease`, or 0 for none. */
-export function parseLease(input: { readonly lease?: Amount }, algorithm: Algorithm): number {
+export function parseLease(
+  input: { readonly lease?: Amount; readonly window?: unknown },
+  algorithm: Algorithm,
+): number {
   const { lease } = input;
   if (lease === undefined) return 0;
   const units = wholeNumber('lease', lease, 1, MAX);
   if (!algorithm.leases) throw invalid('lease', lease, 'applies to a fixed window only: leave out lease or algorithm');
+  if (isCampaign(input.window)) throw invalid('lease', lease, 'does not apply to a campaign: leave it out');
   for (const [field, cause] of Object.entries(CONFLICTS)) {
     const value: unknown = Reflect.get(input, field);
-    if (value === undefined || value === false) continue;
+    if (isAbsent(value) || value === false) continue;
     throw invalid('lease', lease, `cannot stand beside ${field}, since ${cause}: leave out one of the two`);
   }
   return units;

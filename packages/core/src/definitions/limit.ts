@@ -2,21 +2,22 @@ import { type AlgorithmName, type Alignment, chooseAlgorithm } from '../algorith
 import { invalid } from '../base/errors.js';
 import { type Duration, parseDuration } from '../input/duration.js';
 import type { Key } from '../input/key.js';
-import { type Amount, flag, isAbsent, MAX, oneOf, wholeNumber } from '../input/values.js';
-import { parseWindow, type Window } from '../input/window.js';
+import { type Amount, flag, isAbsent, isTextWithin, MAX, oneOf, wholeNumber } from '../input/values.js';
+import { type Campaign, parseWindow, type Window } from '../input/window.js';
 import type { Algorithm } from '../jobs/algorithm.js';
 import { Policy, parseName } from '../jobs/policy.js';
 import { type BookOptions, parseBooks, parseMarks } from './books.js';
+import { type CreditOptions, parseCredit } from './credit.js';
 import { parseLease } from './lease.js';
 
 /** How much one key may use. */
-export interface Limit extends BookOptions {
+export interface Limit extends BookOptions, CreditOptions {
   /** Limits with the same name, window and key share usage. */
   name: string;
   /** 0 refuses every positive cost, and `Infinity` refuses none. It is not stored, so changing it keeps usage. */
   limit: Amount;
-  /** A duration, or `'day'`, `'week'`, `'month'` or `'year'`. A concurrency limit has none. */
-  window?: Duration;
+  /** A duration, or `'day'`, `'week'`, `'month'` or `'year'`, or one campaign. A concurrency limit has none. */
+  window?: Duration | Campaign;
   /** Who pays. */
   key: Key;
   /** Default 1. */
@@ -48,32 +49,43 @@ export interface Limit extends BookOptions {
   notifyAt?: readonly (string | number)[];
   /** For a fixed window: a process charges up to this many units at once, and spends them with no round trip. */
   lease?: Amount;
+  /** The plan that these terms are from, which a decision's entry repeats. `definePlans` sets it. */
+  plan?: string;
 }
 
-export type PolicyInput = Partial<Omit<Limit, 'limit' | 'key' | 'cost' | 'partition'>>;
+/** The fields that are an operation's own, and no part of its policy. */
+export const OPERATION_FIELDS = ['limit', 'key', 'cost', 'partition'] as const;
 
-export const LIMIT_FIELDS: ReadonlySet<string> = new Set<keyof Limit>([
-  'name',
-  'limit',
-  'window',
-  'key',
-  'cost',
-  'timeZone',
-  'anchor',
-  'algorithm',
-  'align',
-  'burst',
-  'partition',
-  'blockFor',
-  'afterBlock',
-  'hold',
-  'shadow',
-  'settleWithin',
-  'retain',
-  'journal',
-  'notifyAt',
-  'lease',
-]);
+export type PolicyInput = Partial<Omit<Limit, (typeof OPERATION_FIELDS)[number]>>;
+
+export const LIMIT_FIELDS: ReadonlySet<string> = new Set(
+  Object.keys({
+    name: 0,
+    limit: 0,
+    window: 0,
+    key: 0,
+    cost: 0,
+    timeZone: 0,
+    anchor: 0,
+    algorithm: 0,
+    align: 0,
+    burst: 0,
+    partition: 0,
+    blockFor: 0,
+    afterBlock: 0,
+    hold: 0,
+    shadow: 0,
+    settleWithin: 0,
+    retain: 0,
+    journal: 0,
+    notifyAt: 0,
+    lease: 0,
+    rollover: 0,
+    credits: 0,
+    overage: 0,
+    plan: 0,
+  } satisfies Record<keyof Limit, 0>),
+);
 
 const MAX_BLOCKS: number = 32;
 
@@ -98,16 +110,23 @@ function windowOf({ name, keys, calendars }: Algorithm, input: PolicyInput): Win
   }
   const window = parseWindow(input);
   if (calendars || window.lengthMs > 0) return window;
-  throw invalid('window', input.window, `is a calendar unit: the ${name} algorithm needs a duration, such as "1d"`);
+  const kind = window.campaign ? 'campaign' : 'calendar unit';
+  throw invalid('window', input.window, `is a ${kind}: the ${name} algorithm needs a duration, such as "1d"`);
 }
 
-function resetsAfterBlock({ afterBlock = 'keep', blockFor, hold, retain }: PolicyInput): boolean {
+function resetsAfterBlock({ afterBlock = 'keep', blockFor, hold, retain }: PolicyInput, hasCredit: boolean): boolean {
   if (oneOf('afterBlock', afterBlock, ['keep', 'reset']) === 'keep') return false;
   if (blockFor === undefined) throw invalid('afterBlock', afterBlock, 'needs a lock-out: give blockFor, such as "1h"');
   if (retain !== undefined)
     throw invalid('afterBlock', afterBlock, 'would wipe out the history: leave out afterBlock or retain');
+  if (hasCredit) throw invalid('afterBlock', afterBlock, 'would wipe out what credit has paid for: leave it out');
   if (hold === undefined) return true;
   throw invalid('afterBlock', afterBlock, 'would wipe out open holds: leave out afterBlock or hold');
+}
+
+export function parsePlanName(value: unknown): string {
+  if (isTextWithin(value, 128) && value.trim() !== '') return value;
+  throw invalid('plan', value, 'is not valid: give text of up to 128 bytes, such as "pro"');
 }
 
 export function parsePolicy(input: PolicyInput): Policy {
@@ -128,17 +147,23 @@ export function parsePolicy(input: PolicyInput): Policy {
       `cannot tell the holds of one ${algorithm.name} window from the next: leave out hold or align`,
     );
   }
+  const credit = parseCredit(input, algorithm, window);
   return new Policy({
     name,
     algorithm,
     window,
     burst: burst === undefined ? undefined : wholeNumber('burst', burst, 1, MAX),
     blockFor: blockFor === undefined ? undefined : parseBlocks(blockFor),
-    resetsAfterBlock: resetsAfterBlock(input),
+    resetsAfterBlock: resetsAfterBlock(
+      input,
+      Object.values(credit).some((value) => value !== undefined),
+    ),
     holdMs: hold === undefined ? 0 : parseDuration('hold', hold),
     shadow: flag('shadow', input.shadow),
     marks: parseMarks(input.notifyAt, algorithm),
     ...parseBooks(input, algorithm),
     lease: parseLease(input, algorithm),
+    ...credit,
+    plan: input.plan === undefined ? undefined : parsePlanName(input.plan),
   });
 }

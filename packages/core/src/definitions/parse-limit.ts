@@ -35,7 +35,8 @@ function paced(policy: Policy): Policy {
 export function parseLimit(input: Limit, forJobs: boolean = false): Operation {
   checkLimitFields(input);
   const given = policyOf(input);
-  const policy = forJobs && input.algorithm === undefined && given.lengthMs > 0 ? paced(given) : given;
+  const policy =
+    forJobs && input.algorithm === undefined && given.lengthMs > 0 && !given.hasCredit ? paced(given) : given;
   const cost = input.cost === undefined ? 1 : parseCost(input.cost);
   return createOperation(policy, input.key, input.partition, cost, parseAllowance(input.limit), 0);
 }

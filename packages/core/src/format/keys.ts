@@ -88,6 +88,21 @@ export function beside(key: string, part: keyof typeof BESIDE): string {
   return `${key}:${BESIDE[part]}`;
 }
 
+/** Which periods of a calendar window were charged, under any anchor or zone. */
+export function periodsPathOf(path: string): string {
+  return `${path}:~periods`;
+}
+
+/** How a period's usage is split among the sources of credit, and which packs it drew on. */
+export function splitPathsOf(periodPath: string): [split: string, draws: string] {
+  return [`${periodPath}:~split`, `${periodPath}:~draws`];
+}
+
+/** The packs of a name, whatever its window, and what a charge needs to know of them. */
+export function walletPathsOf(name: string): [wallet: string, packs: string] {
+  return [`:${escapeText(name)}:~wallet`, `:${escapeText(name)}:~packs`];
+}
+
 /** No name can start with `~`, which is always escaped. */
 export function recordKey(head: string, tag: string, id: string): string {
   return `${ownerKey(head, tag, '')}:~once:${id}`;

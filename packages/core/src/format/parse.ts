@@ -2,7 +2,7 @@
 
 import { Cache } from '../base/cache.js';
 import { digest, encodeKey, escapeText, type Key } from '../input/key.js';
-import { parseWindow, type Window } from '../input/window.js';
+import { CAMPAIGN, parseWindow, type Window } from '../input/window.js';
 import {
   BESIDE,
   beside,
@@ -50,7 +50,10 @@ export interface ValueKey extends Stored {
   readonly place: Place;
 }
 
-export type StoredKey = ValueKey | (Stored & { readonly content: 'once' | 'step' | 'note' | 'pace' | 'receipt' });
+type CreditContent = 'periods' | 'split' | 'draws' | 'wallet' | 'packs';
+
+export type StoredKey =
+  ValueKey | (Stored & { readonly content: 'once' | 'step' | 'note' | 'pace' | 'receipt' | CreditContent });
 
 const SIDE_KEYS: readonly string[] = Object.values(BESIDE).filter((part) => part !== BESIDE.block);
 /** The name comes first in a path, so a counter may itself be named "holds". */
@@ -58,6 +61,7 @@ const KEY: RegExp = new RegExp(`^([^}]+)\\}(?:/([^:]+))?(:[^:]+(?::.+?)??)(?::($
 /** What a decision across slots keeps while it is under way. */
 const STEP: RegExp = /^:~(lock|verdict|attempt):/;
 const PACE: RegExp = new RegExp(`^:[^:]+:\\d\\w+${pacePathOf('(:[a-z]+)?')}$`);
+const CREDIT: RegExp = /^:[^:~]+(?::[^:]+){0,2}:~(periods|split|draws|wallet|packs)$/;
 const DIGEST: RegExp = new RegExp(`^#[\\w-]{${digest('').length}}$`);
 
 export function isDigest(text: string): boolean {
@@ -94,7 +98,8 @@ function isId(id: string): boolean {
 
 function windowNamed(text: string | undefined): Window | undefined {
   try {
-    return parseWindow({ window: text });
+    // A key does not say when its campaign ends.
+    return parseWindow({ window: text === CAMPAIGN ? { from: 0, until: '9999-12-31' } : text });
   } catch {
     return undefined;
   }
@@ -141,6 +146,8 @@ export function keyParser(layouts: readonly KeyLayout[]): (head: string, redisKe
     if (redisKey.startsWith(recordKey(head, tag, ''))) return { redisKey, tag, content: 'once' };
     if (STEP.test(path)) return { redisKey, tag, content: 'step' };
     if (PACE.test(path)) return { redisKey, tag, content: 'pace' };
+    const credit = CREDIT.exec(path)?.[1] as CreditContent | undefined;
+    if (credit) return { redisKey, tag, content: credit };
     if (path.startsWith(noteKey('', '', ''))) return { redisKey, tag, content: 'note' };
     if (redisKey.startsWith(receiptKey(head, tag, ''))) return { redisKey, tag, content: 'receipt' };
 

@@ -1,7 +1,7 @@
 import { invalid } from '../base/errors.js';
 import { CALENDAR_UNITS, type CalendarUnit, calendarSpan, parseInstant } from './calendar.js';
 import { DAY, formatDuration, MINUTE, parseDuration, SECOND } from './duration.js';
-import { isAbsent, tidy } from './values.js';
+import { checkFields, isAbsent, tidy } from './values.js';
 import { parseZone, type Zone } from './zone.js';
 
 /** One turn of a window: from `start` up to, but not including, `end`. */
@@ -10,6 +10,14 @@ export interface Span {
   readonly end: number;
   /** The start in the window's own time zone, as keys show it. */
   readonly bucket: string;
+  /** Only of a campaign, whose three spans share one key. It admits nothing `'before'` or `'after'`. */
+  readonly phase?: 'before' | 'open' | 'after';
+}
+
+/** One window, from `from` up to, but not including, `until`. Each is a `Date`, epoch milliseconds or ISO text. */
+export interface Campaign {
+  from: Date | number | string;
+  until: Date | number | string;
 }
 
 export interface Window {
@@ -19,8 +27,13 @@ export interface Window {
   readonly lengthMs: number;
   readonly timeZone?: string;
   readonly anchor?: number;
+  readonly campaign?: { readonly from: number; readonly until: number };
   spanAt(instant: number): Span;
 }
+
+/** The name of every campaign's window. Its bucket is its start, so to move its end keeps its usage. */
+export const CAMPAIGN: string = 'campaign';
+const CAMPAIGN_FIELDS: ReadonlySet<string> = new Set<keyof Campaign>(['from', 'until']);
 
 /** '20261225T170503.250', cut to the coarsest unit that divides `step`. */
 function bucketOf(wall: number, step: number): string {
@@ -52,8 +65,47 @@ function calendarWindow(unit: CalendarUnit, zone: Zone, anchor: number | undefin
   };
 }
 
+function campaignWindow(given: Campaign, zone: Zone): Window {
+  checkFields('window', given, CAMPAIGN_FIELDS);
+  const [from, until] = (['from', 'until'] as const).map((field) => {
+    const instant = parseInstant(`window.${field}`, given[field], zone);
+    if (instant !== undefined) return instant;
+    throw invalid(`window.${field}`, given[field], 'is missing: a campaign needs both from and until');
+  }) as [number, number];
+  if (until <= from) throw invalid('window.until', given.until, 'is not later than window.from: swap them');
+  const bucket = bucketOf(from, from);
+  return {
+    name: CAMPAIGN,
+    lengthMs: 0,
+    timeZone: zone.name,
+    campaign: { from, until },
+    spanAt(instant) {
+      if (instant < from) return { start: 0, end: from, bucket, phase: 'before' };
+      if (instant < until) return { start: from, end: until, bucket, phase: 'open' };
+      return { start: until, end: Infinity, bucket, phase: 'after' };
+    },
+  };
+}
+
+export function isCampaign(window: unknown): window is Campaign {
+  return typeof window === 'object' && window !== null && ('from' in window || 'until' in window);
+}
+
+export function isCalendar(window: Window | undefined): boolean {
+  return window?.lengthMs === 0 && !window.campaign;
+}
+
+/** No turn of the window lasts longer, whatever a time zone does to it. */
+export function longestTurnMs({ name, lengthMs }: Window): number {
+  return lengthMs || ({ day: 2, week: 8, month: 32, year: 367 }[name] ?? 0) * DAY;
+}
+
 export function parseWindow(fields: { window?: unknown; timeZone?: unknown; anchor?: unknown }): Window {
   const { window } = fields;
+  if (isCampaign(window)) {
+    if (isAbsent(fields.anchor)) return campaignWindow(window, parseZone(fields.timeZone));
+    throw invalid('anchor', fields.anchor, 'does not apply to a campaign, which starts at from: leave it out');
+  }
   const text = tidy(window);
   const unit = CALENDAR_UNITS.find((name) => name === text);
   if (!unit) {

@@ -1,26 +1,22 @@
+import { serialise } from '../definitions/serialised.js';
 import type { Operation } from '../jobs/operation.js';
 import type { Definition } from '../jobs/shared-stores.js';
 
 const finite = (number: number): number | undefined => (Number.isFinite(number) ? number : undefined);
 
 export function definitionFor({ policy, limit, lower, member }: Operation): Definition {
-  const { name, algorithm, window } = policy;
+  // In the order that they are stored in, so that every release writes the same text.
+  const { name, algorithm, window, timeZone, anchor, shadow, ...rest } = serialise(policy, 'definition');
+  const bounds = { limit: finite(limit), lower: policy.algorithm.isStock ? finite(lower) : undefined };
   return {
     name,
-    algorithm: algorithm.name,
-    window: window?.name,
-    timeZone: window?.timeZone,
-    anchor: window?.anchor,
-    limit: finite(limit),
-    lower: algorithm.isStock ? finite(lower) : undefined,
-    burst: policy.burst,
-    blockForMs: policy.blockFor,
-    holdMs: policy.holdMs || undefined,
-    retainMs: policy.retainMs || undefined,
-    journal: policy.journal || undefined,
-    lease: policy.lease || undefined,
-    shards: policy.shards > 1 ? policy.shards : undefined,
-    shadow: policy.shadow || undefined,
+    algorithm,
+    window,
+    timeZone,
+    anchor,
+    ...bounds,
+    ...rest,
+    shadow,
     partitioned: member !== '' || undefined,
   };
 }

@@ -31,6 +31,7 @@ export function isRetained({ policy }: Operation): boolean {
 
 /** How long a key that is written now may last. */
 function lifeOf({ policy: { window, retainMs } }: Operation, now: number): number {
+  if (retainMs > 0 && window?.campaign) return Math.max(0, window.campaign.until - now) + retainMs;
   const span = retainMs > 0 ? window?.spanAt(now) : undefined;
   return span ? span.end - span.start + retainMs : 0;
 }

@@ -1,12 +1,23 @@
 /** Why a decision was refused. */
-export type Reason = 'exhausted' | 'cost-exceeds-limit' | 'blocked' | 'missing' | 'store-error';
+export type Reason = 'exhausted' | 'cost-exceeds-limit' | 'blocked' | 'missing' | 'not-open' | 'store-error';
+
+/** An amount for each source of a limit with credit, in the order that they are spent. */
+export interface Split {
+  rollover: number;
+  allowance: number;
+  credits: number;
+  overage: number;
+}
 
 /** Where one limit or counter stands after a decision. */
 export interface LimitStatus {
   name: string;
   /** Whether this one had room, even if another refused or this one is a shadow. */
   allowed: boolean;
-  /** With any grant. A token bucket reports its burst, and a counter the distance between its bounds. */
+  /**
+   * With any grant and credit. A token bucket reports its burst, and a counter the distance between its bounds. With no
+   * bound it is `Infinity`, which JSON writes as `null`: see `LimitStatusJson`.
+   */
   limit: number;
   used: number;
   remaining: number;
@@ -16,6 +27,18 @@ export interface LimitStatus {
   held?: number;
   /** Present on a shadow limit. */
   shadow?: true;
+  /** The customer's plan, on a limit from `definePlans`. */
+  plan?: string;
+  /** On a limit with credit: what each source has paid for in this period, and has left. A hold is in neither. */
+  spent?: Split;
+  left?: Split;
+}
+
+/** A `LimitStatus` after `JSON.stringify` and `JSON.parse`, where `null` stands for `Infinity`. */
+export interface LimitStatusJson extends Omit<LimitStatus, 'limit' | 'remaining' | 'left'> {
+  limit: number | null;
+  remaining: number | null;
+  left?: Omit<Split, 'allowance' | 'overage'> & { allowance: number | null; overage: number | null };
 }
 
 /** The answer to `consume`, `peek` or `reserve`. */

@@ -2,6 +2,7 @@
 import type { Eventually } from '../base/eventually.js';
 import type { Operation } from './operation.js';
 import type { ClosedBy, JournalVerb, Outcome } from './outcome.js';
+import type { NewPack } from './pack.js';
 import type { InsightStore, OpenHold, OverrideStore, Scripts } from './shared-stores.js';
 
 /** Where and how long a charge is remembered under its idempotency key. */
@@ -114,6 +115,15 @@ export interface JournalJob extends Work {
   readonly after: string | undefined;
 }
 
+/** Lists the periods of one calendar window that were charged, or the packs of one key. */
+export interface ListJob extends Work {
+  readonly verb: 'periods' | 'packs';
+}
+
+/** Adds a pack unless its id is taken, or takes what is left of the one with that id. */
+export type PackJob = Work &
+  ({ readonly verb: 'add-pack'; readonly pack: NewPack } | { readonly verb: 'revoke-pack'; readonly id: string });
+
 /** What the Redis store sends to keep a decision whole across slots and faults. No other store meets one. */
 export interface ProtocolJob extends Work {
   readonly verb: 'drop' | 'forget' | 'verdict' | 'disown' | 'recall';
@@ -121,7 +131,8 @@ export interface ProtocolJob extends Work {
   readonly receipt?: { readonly key: string; readonly tag: string; readonly serial: string };
 }
 
-export type Job = SpendJob | RefundJob | ReservationJob | AdjustJob | PlainJob | JournalJob | ProtocolJob;
+export type Job =
+  SpendJob | RefundJob | ReservationJob | AdjustJob | PlainJob | JournalJob | ListJob | PackJob | ProtocolJob;
 export type Verb = Job['verb'];
 
 /** A job before the limiter has read its clock for it. */
@@ -152,6 +163,10 @@ const JOURNAL_VERBS: Partial<Record<Verb, JournalVerb>> = {
 
 export function journalVerbOf({ as, verb }: Job): JournalVerb {
   return as ?? JOURNAL_VERBS[verb] ?? 'consume';
+}
+
+export function onlyReads({ verb }: Job): boolean {
+  return verb === 'peek' || verb === 'journal' || verb === 'periods' || verb === 'packs';
 }
 
 export function isOnReservation(job: Job): job is ReservationJob {

@@ -46,9 +46,6 @@ export interface Operation {
   readonly successor?: Terms['successor'];
 }
 
-/** For how long after its hold a reservation can be settled, unless it has `settleWithin`. Twin of `LATE` in lua/lib/holds.lua. */
-export const LATE_MS: number = 86_400_000;
-
 const MAX_LIMITS: number = 32;
 
 export function createOperation(
@@ -116,6 +113,11 @@ export function checkLimitCount(limits: unknown): void {
   throw invalid('limits', limits, `is not valid: give a list of 1 to ${MAX_LIMITS} limits`);
 }
 
+function sharesPacks(a: Operation, b: Operation): boolean {
+  const { credits, name } = a.policy;
+  return credits && b.policy.credits && name === b.policy.name && a.tag === b.tag && a.member === b.member;
+}
+
 /** Two operations on one stored value would each be checked as if the other were not there. */
 export function checkDistinct(operations: readonly Operation[]): void {
   for (let later = 1; later < operations.length; later++) {
@@ -123,7 +125,10 @@ export function checkDistinct(operations: readonly Operation[]): void {
     const { policy } = operation;
     for (let earlier = 0; earlier < later; earlier++) {
       const other = operations[earlier] as Operation;
-      if (!sharesUsage(other, operation)) continue;
+      if (!sharesUsage(other, operation)) {
+        if (!sharesPacks(other, operation)) continue;
+        throw invalid('name', policy.name, 'has credits twice with one key, which share their packs: rename one');
+      }
       const stock = policy.algorithm.isStock && other.policy.algorithm.isStock;
       throw stock
         ? invalid('counter', policy.name, 'is given twice with one key: give it once, with the sum of the costs')

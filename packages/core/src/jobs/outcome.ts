@@ -1,3 +1,6 @@
+import type { Span } from '../input/window.js';
+import type { Split } from './decision.js';
+import type { PackRefusal, StoredPack } from './pack.js';
 import type { Tally } from './tally.js';
 
 /** What an idempotency record remembers. `value` and `applied` are those of the first operation. */
@@ -36,9 +39,13 @@ export interface JournalLine {
   /** Signed: what it added to the usage or the value. */
   amount: number;
   label?: string;
+  /** On a limit with credit: what each source paid of `amount`, or got back. */
+  spent?: Split;
 }
 
-export interface StoredLine extends Omit<JournalLine, 'at'> {
+export interface StoredLine extends Omit<JournalLine, 'at' | 'spent'> {
+  /** The allowance paid the rest. */
+  readonly spent?: Omit<Split, 'allowance'>;
   readonly id: string;
   readonly atMs: number;
   /** The settled figure afterwards. */
@@ -62,6 +69,11 @@ export interface Outcome {
   /** How a closed reservation ended, where that is remembered. Format 1 may have its costs as a `memo`. */
   readonly ending?: { readonly by: ClosedBy; readonly memo?: string; readonly amendedBy?: number };
   readonly page?: { readonly lines: readonly StoredLine[]; readonly more: boolean };
+  /** The periods that were charged. */
+  readonly spans?: readonly Span[];
+  /** Every pack for `packs`, and otherwise the one that the job names, as it found or made it. */
+  readonly packs?: readonly StoredPack[];
+  readonly packRefusal?: PackRefusal;
   /** For the steps of the Redis store's own: when it ran, and the verdict or the receipt that it read. */
   readonly at?: number;
   readonly text?: string;

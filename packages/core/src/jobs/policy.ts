@@ -1,7 +1,8 @@
 import { invalid } from '../base/errors.js';
 import { beside, bucketPath, pacePathOf, pathOf } from '../format/keys.js';
+import { DAY, HOUR } from '../input/duration.js';
 import { isTextWithin } from '../input/values.js';
-import type { Window } from '../input/window.js';
+import { isCalendar, longestTurnMs, type Span, type Window } from '../input/window.js';
 import type { Algorithm } from './algorithm.js';
 
 /** Where a policy counts from `start` until `end`. A path is the part of a stored key after its owner. */
@@ -11,7 +12,13 @@ export interface Period {
   readonly path: string;
   /** The period before, for an algorithm that reads it too. */
   readonly previousPath: string | undefined;
+  /** The period before, if any of its allowance may roll over. */
+  readonly rollsFrom?: string;
+  readonly phase?: Span['phase'];
 }
+
+/** For how long after its hold a reservation can be settled, unless it has `settleWithin`. Twin of `LATE` in lua/lib/holds.lua. */
+export const LATE_MS: number = DAY;
 
 /** A threshold, as it was given and as it is stored: `'80%'` or `'5000'`. */
 export interface Mark {
@@ -37,6 +44,16 @@ export interface PolicyFields {
   marks?: readonly Mark[];
   lease?: number;
   isPaced?: boolean;
+  rollover?: number;
+  credits?: boolean;
+  overage?: number;
+  plan?: string;
+}
+
+/** A period with credit must outlast its refunds and late settlements, and the period that it rolls over into. */
+function creditKeptMs({ window, rollover, holdMs, settleWithinMs }: PolicyFields): number {
+  const followUpsMs = holdMs ? holdMs + (settleWithinMs || LATE_MS) : HOUR;
+  return Math.max(followUpsMs, window && rollover !== undefined ? longestTurnMs(window) : 0);
 }
 
 /** The part of a limit or counter that is the same for every key, parsed once. */
@@ -58,7 +75,17 @@ export class Policy {
   readonly retainMs: number;
   readonly journal: boolean;
   readonly marks: readonly Mark[] | undefined;
-  /** Each change is looked at by itself, for the journal or the marks. */
+  readonly rollover: number | undefined;
+  readonly credits: boolean;
+  readonly overage: number | undefined;
+  /** It has one of those three, so its usage is split among them and the allowance. */
+  readonly hasCredit: boolean;
+  readonly plan: string | undefined;
+  /** How long a window's keys last after it ends. */
+  readonly keptMs: number;
+  /** Another anchor or zone names other keys, so the periods that are charged are listed. */
+  readonly listsPeriods: boolean;
+  /** Each change is looked at by itself, for the journal, the marks or credit. */
   readonly keepsBooks: boolean;
   /** The most units that a process charges ahead, or 0. */
   readonly lease: number;
@@ -88,29 +115,51 @@ export class Policy {
     this.retainMs = fields.retainMs ?? 0;
     this.journal = fields.journal ?? false;
     this.marks = fields.marks;
-    this.keepsBooks = this.journal || !!this.marks;
+    this.rollover = fields.rollover;
+    this.credits = fields.credits ?? false;
+    this.overage = fields.overage;
+    this.hasCredit = this.credits || this.rollover !== undefined || this.overage !== undefined;
+    this.plan = fields.plan;
+    this.keptMs = Math.max(this.retainMs, this.hasCredit ? creditKeptMs(fields) : 0);
+    this.listsPeriods = this.retainMs > 0 && isCalendar(window);
+    this.keepsBooks = this.journal || !!this.marks || this.hasCredit;
     this.lease = fields.lease ?? 0;
     this.isPaced = fields.isPaced ?? false;
     this.path = pathOf(fields.name, window, algorithm.keys);
     this.blockPath = beside(this.path, 'block');
     this.pacePath = pacePathOf(this.path);
     const turns = window && algorithm.keys.window !== 'one';
-    this.#period = { start: 0, end: turns ? 0 : Infinity, path: this.path, previousPath: undefined };
+    this.#period = {
+      start: 0,
+      end: turns ? 0 : Infinity,
+      path: this.path,
+      previousPath: undefined,
+      rollsFrom: undefined,
+      phase: undefined,
+    };
   }
 
   periodAt(instant: number): Period {
     const period = this.#period;
     if ((instant >= period.start && instant < period.end) || !this.window) return period;
-    const { start, end, bucket } = this.window.spanAt(instant);
+    const { start, end, bucket, phase } = this.window.spanAt(instant);
+    const rolls = !!this.rollover && start > (this.window.anchor ?? Infinity);
     const previous = this.algorithm.keys.readsPrevious ? this.window.spanAt(start - 1).bucket : undefined;
     this.#period = {
       start,
       end,
       path: bucketPath(this.path, bucket),
       previousPath: previous && bucketPath(this.path, previous),
+      rollsFrom: rolls ? bucketPath(this.path, this.window.spanAt(start - 1).bucket) : undefined,
+      phase,
     };
     return this.#period;
   }
+}
+
+/** Whether it is the time before or after a campaign. */
+export function isClosed({ phase }: Period): boolean {
+  return phase !== undefined && phase !== 'open';
 }
 
 export function parseName(value: unknown): string {

@@ -51,8 +51,8 @@ export interface OverrideStore {
   write(change: OverrideChange, now: number | undefined): Promise<Snapshot>;
 }
 
-/** A limit or counter as the processes that use it have seen it. Durations are milliseconds. */
-export interface Definition {
+/** A policy as it is stored. Durations are milliseconds, and what does not apply is left out. */
+export interface SerialisedPolicy {
   readonly name: string;
   /** An algorithm's own name: `first-hit` and `counter` are among them. */
   readonly algorithm: string;
@@ -60,18 +60,32 @@ export interface Definition {
   readonly window?: string;
   readonly timeZone?: string;
   readonly anchor?: number;
+  /** Of a campaign. */
+  readonly from?: number;
+  readonly until?: number;
+  readonly burst?: number;
+  readonly blockForMs?: readonly number[];
+  readonly holdMs?: number;
+  readonly shadow?: true;
+  readonly mustExist?: true;
+  readonly paced?: true;
+  readonly settleWithinMs?: number;
+  readonly retainMs?: number;
+  readonly journal?: true;
+  readonly notifyAt?: readonly (string | number)[];
+  readonly lease?: number;
+  readonly shards?: number;
+  readonly rollover?: number;
+  readonly credits?: true;
+  readonly overage?: number | 'Infinity';
+}
+
+/** A limit or counter as the processes that use it have seen it. */
+export interface Definition extends SerialisedPolicy {
   /** A limit before any override, or a counter's upper bound. Left out for no bound. */
   readonly limit?: number;
   /** A counter's lower bound. Left out for no bound. */
   readonly lower?: number;
-  readonly burst?: number;
-  readonly blockForMs?: readonly number[];
-  readonly holdMs?: number;
-  readonly retainMs?: number;
-  readonly journal?: true;
-  readonly lease?: number;
-  readonly shards?: number;
-  readonly shadow?: true;
   /** Its keys are stored under a `partition`. */
   readonly partitioned?: true;
   /** The fields that differ between calls, and so are left out. */

@@ -1,6 +1,6 @@
 import type { Algorithm } from './algorithm.js';
 import type { Operation } from './operation.js';
-import type { Period } from './policy.js';
+import { isClosed, type Period } from './policy.js';
 
 /** An open hold: `amount` comes back at `at`, to this period or the one before. */
 export interface Lapse {
@@ -70,6 +70,14 @@ export interface Tally {
   paced?: number;
   /** The marks that this job passed, as a bit for each. */
   fired?: number;
+  /** With credit: what rolled over into this period, and how much of its settled usage each source has paid for. */
+  rolledOver?: number;
+  fromRollover?: number;
+  fromCredits?: number;
+  fromOverage?: number;
+  /** What is left in packs, and how much of that the holds of other periods count on, until `fitsAt`. */
+  inPacks?: number;
+  claimed?: number;
   /** In format 1, the id of the last amendment across slots that was made to its reservation. */
   amendedBy?: number;
 }
@@ -116,13 +124,13 @@ export function paceRoomOf(tally: Tally): number {
 }
 
 export function roomOf(tally: Tally): number {
-  return Math.min(algorithmOf(tally).room(tally), paceRoomOf(tally));
+  return isClosed(tally.period) ? 0 : Math.min(algorithmOf(tally).room(tally), paceRoomOf(tally));
 }
 
 /** Whether the whole cost has room. A cost of 0 always has. Twin of `judge` in lua/lib/account.lua. */
 export function fits(tally: Tally): boolean {
   const { cost } = tally.operation;
-  return !isMissing(tally) && (cost === 0 || Math.abs(cost) <= roomOf(tally));
+  return !isMissing(tally) && !isClosed(tally.period) && (cost === 0 || Math.abs(cost) <= roomOf(tally));
 }
 
 export function refuses({ verdict, operation }: Tally): boolean {

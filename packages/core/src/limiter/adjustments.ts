@@ -18,6 +18,12 @@ const ADVICE = {
   release: 'cannot tell which usage to give back: refund its decision, or add to the counter',
 } as const;
 
+/** A campaign can be corrected before it opens, and after it ends. */
+function inCampaign(operation: Operation): Operation {
+  const campaign = operation.policy.window?.campaign;
+  return campaign ? { ...operation, chargedAt: campaign.from } : operation;
+}
+
 export async function adjust(
   { stores, settings }: Engine,
   verb: 'grant' | 'release',
@@ -28,7 +34,7 @@ export async function adjust(
   const { name, grants, releases } = limit.policy.algorithm;
   if (!(verb === 'grant' ? grants : releases)) throw invalid(`${verb} on`, name, ADVICE[verb]);
   checkFields(verb, options, FIELDS);
-  const operations = [{ ...limit, cost: parseCost(amount, 'amount') }];
+  const operations = [{ ...inCampaign(limit), cost: parseCost(amount, 'amount') }];
   // An order may be charged, topped up and returned under one key.
   const record = recordFor(operations, options.idempotencyKey, settings.idempotencyTtlMs, `${verb} `);
   const { status } = await stores.run({ verb, operations, record, ticket: record && newTicket(stores.runtime) });
@@ -36,8 +42,9 @@ export async function adjust(
 }
 
 /** Other processes may hold leases, whether or not this call names one. It ends only once they spend those no more. */
-export async function reset({ stores }: Engine, operation: Operation): Promise<void> {
-  if (!stores.isRemote || !operation.policy.algorithm.leases) {
+export async function reset({ stores }: Engine, given: Operation): Promise<void> {
+  const operation = inCampaign(given);
+  if (!stores.isRemote || !operation.policy.algorithm.leases || operation !== given) {
     await stores.run({ verb: 'reset', operations: [operation] });
     return;
   }

@@ -16,10 +16,14 @@ const RETRY_OUTAGE_AFTER_MS: number = 1000;
 /** Registered, so the ESM and CommonJS copies agree on it. */
 const TALLIES: unique symbol = Symbol.for('tallygate.tallies');
 
+/** What the store reported for a decision, or nothing if it is not one that a limiter gave. */
+export function talliesOf(decision: Decision): readonly Tally[] | undefined {
+  return (decision?.constructor as Partial<typeof PublicDecision> | undefined)?.[TALLIES]?.(decision as PublicDecision);
+}
+
 /** Why each limit of a decision refused it, which the decision's one `reason` cannot say. */
 export function refusalsOf(decision: Decision): { name: string; reason: Reason }[] {
-  const maker = decision.constructor as typeof PublicDecision;
-  return maker[TALLIES](decision as PublicDecision)
+  return (talliesOf(decision) ?? [])
     .filter(refuses)
     .map((tally) => ({ name: tally.operation.policy.name, reason: refusalOf([tally]).reason }));
 }
@@ -186,5 +190,6 @@ function uncounted({ policy, limit, lower }: Operation, allowed: boolean): Limit
     ...status,
     ...(policy.holdMs > 0 && !policy.algorithm.isSlot && { held: 0 }),
     ...(policy.shadow && { shadow: true }),
+    ...(policy.plan !== undefined && { plan: policy.plan }),
   };
 }

@@ -1,5 +1,6 @@
 import type { CounterOptions } from '../definitions/counter.js';
 import type { Limit } from '../definitions/limit.js';
+import type { PlanLimit } from '../definitions/plan-types.js';
 import type { Duration } from '../input/duration.js';
 import type { Key } from '../input/key.js';
 import type { Amount } from '../input/values.js';
@@ -10,12 +11,16 @@ import type { BacklogEntry } from '../waiting/backlog.js';
 import type { WaitOptions } from '../waiting/wait.js';
 import type { Costs } from './costs.js';
 import type { ChargeOptions, Counter, CounterLimit } from './counter-types.js';
+import type { Credits } from './credits.js';
 import type { LimiterEvents } from './events.js';
 import type { TimeRange, WindowUsage } from './history.js';
 import type { Amendment, AmendResult, CancelResult, SettleResult } from './settlement.js';
 
+/** A limit, or one from `definePlans` with its key. */
+export type KeyedLimit = Limit | (PlanLimit & { key: Key });
+
 /** What a decision is about: one limit or counter, or up to 32, charged all together or not at all. */
-export type Limits = Limit | CounterLimit | readonly (Limit | CounterLimit)[];
+export type Limits = KeyedLimit | CounterLimit | readonly (KeyedLimit | CounterLimit)[];
 
 type Decided = AllowedDecision | RefusedDecision;
 type Reserved = (AllowedDecision & { reservationId: string }) | RefusedDecision;
@@ -83,31 +88,37 @@ export interface Limiter {
    * @example
    * await limiter.grant(plan, 500, { idempotencyKey: payment.id });
    */
-  grant(limit: Limit, amount: Amount, options?: { idempotencyKey?: Key }): Promise<void>;
+  grant(limit: KeyedLimit, amount: Amount, options?: { idempotencyKey?: Key }): Promise<void>;
   /**
    * Lowers one key's present usage, not below 0, from any process.
    * @example
    * await limiter.release(purchases, 1, { idempotencyKey: returned.id });
    */
-  release(limit: Limit, amount: Amount, options?: { idempotencyKey?: Key }): Promise<void>;
+  release(limit: KeyedLimit, amount: Amount, options?: { idempotencyKey?: Key }): Promise<void>;
+  /**
+   * The packs of one key, for a limit with `credits: true`. They outlive periods, plans and anchors.
+   * @example
+   * await limiter.credits({ ...plan, credits: true }).add({ id: payment.id, amount: 50_000 });
+   */
+  credits(limit: KeyedLimit): Credits;
   /**
    * The settled usage of the current window and of those that `retain` has kept, oldest first.
    * @example
    * const [lastMonth, thisMonth] = (await limiter.usage(plan)).slice(-2);
    */
-  usage(limit: Limit | CounterLimit, range?: TimeRange): Promise<WindowUsage[]>;
+  usage(limit: KeyedLimit | CounterLimit, range?: TimeRange): Promise<WindowUsage[]>;
   /**
    * The lines of one key's journal, oldest first. They are read a page at a time.
    * @example
    * for await (const { at, amount, label } of limiter.journal(plan, { from, to })) invoice.add(at, amount, label);
    */
-  journal(limit: Limit | CounterLimit, range?: TimeRange): AsyncIterableIterator<JournalLine>;
+  journal(limit: KeyedLimit | CounterLimit, range?: TimeRange): AsyncIterableIterator<JournalLine>;
   /**
    * Clears the usage, grants, holds and block of one key. If it is leased, this takes a second, and voids every lease.
    * @example
    * await limiter.reset({ name: 'login', limit: 5, window: '15m', key: email });
    */
-  reset(limit: Limit | CounterLimit): Promise<void>;
+  reset(limit: KeyedLimit | CounterLimit): Promise<void>;
   /**
    * Refuses the key of each limit as `'blocked'`: at once here, and within two seconds in every other process. It only
    * ever lengthens a pause, and resolves to the milliseconds of pause now in force. Headers give a day at most, and none
@@ -116,7 +127,7 @@ export interface Limiter {
    * await limiter.pause(plan, await fetch('https://api.example.com')); // or headers, '30s' or a Date
    */
   pause(
-    limits: Limit | readonly Limit[],
+    limits: KeyedLimit | readonly KeyedLimit[],
     length: { readonly headers: object } | { get(name: string): unknown } | Record<string, unknown> | Duration | Date,
   ): Promise<number>;
   /**
@@ -124,7 +135,7 @@ export interface Limiter {
    * @example
    * await limiter.unblock({ name: 'login', key: 'ann', limit: 5, window: '15m', blockFor: '1h' });
    */
-  unblock(limits: Limit | readonly Limit[]): Promise<void>;
+  unblock(limits: KeyedLimit | readonly KeyedLimit[]): Promise<void>;
   /**
    * Gives a key a limit of its own, bans it (0) or allows it everything (`Infinity`): at once here, and within two
    * seconds in every other process. Without `name` it covers every limit of the key, but no counter.

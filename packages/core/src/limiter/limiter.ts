@@ -1,9 +1,11 @@
 import { Cache } from '../base/cache.js';
 import { invalid, show } from '../base/errors.js';
+import { after, type Eventually } from '../base/eventually.js';
 import { parseLabel } from '../definitions/books.js';
 import type { Limit } from '../definitions/limit.js';
 import { parseLimit } from '../definitions/parse-limit.js';
-import { checkFields } from '../input/values.js';
+import { isPlanLimit, planSamples, resolvePlans } from '../definitions/plans.js';
+import { checkFields, flag } from '../input/values.js';
 import type { Decision } from '../jobs/decision.js';
 import { checkLimitCount, type Operation, parseCost } from '../jobs/operation.js';
 import { parseOverride, parseTarget, scopesToClear, toOverride } from '../overrides/override.js';
@@ -12,9 +14,10 @@ import { adjust, reset, unblock } from './adjustments.js';
 import type { Charge } from './charge.js';
 import { COUNTER_LIMIT_FIELDS, counterOperation, createCounter, definitionOf } from './counter.js';
 import type { ChargeOptions, CounterLimit } from './counter-types.js';
+import { creditsOf } from './credits.js';
 import { ENGINE, type Engine } from './engine.js';
 import { journal, usage } from './history.js';
-import type { Limiter, Limits } from './limiter-types.js';
+import type { KeyedLimit, Limiter, Limits } from './limiter-types.js';
 import { pause } from './pause.js';
 import type { Request } from './plan.js';
 import { runnerOn } from './run.js';
@@ -27,6 +30,18 @@ const RESERVE: Request = { mode: 'reserve' };
 const PEEK: Request = { mode: 'peek' };
 
 const decisionOf = ({ decision }: Charge): Decision => decision;
+
+function hasPlans(limits: Limits): boolean {
+  if (!Array.isArray(limits)) return isPlanLimit(limits);
+  checkLimitCount(limits);
+  return limits.some(isPlanLimit);
+}
+
+/** Packs outlive plans, so a key may have them while its own plan spends none. */
+function withPacks(limit: KeyedLimit): KeyedLimit {
+  const hasPacks = isPlanLimit(limit) && planSamples(limit).some(({ credits }) => flag('credits', credits ?? false));
+  return hasPacks ? { ...limit, credits: true } : limit;
+}
 
 export function engineOf(limiter: unknown): Engine {
   const engine = (limiter as { [ENGINE]?: Engine } | undefined)?.[ENGINE];
@@ -52,8 +67,24 @@ export function limiterOn(engine: Engine): Limiter {
 
   function parseAll(limits: Limits, forJobs?: boolean): Operation[] {
     if (!Array.isArray(limits)) return [parse(limits as Limit, forJobs)];
-    checkLimitCount(limits);
     return Array.from(limits, (limit) => parse(limit, forJobs));
+  }
+
+  /** Gives `next` the operations, at once unless an account has to be waited for. */
+  function withOperations<Result>(
+    limits: Limits,
+    next: (operations: Operation[]) => Eventually<Result>,
+    forJobs?: boolean,
+  ): Eventually<Result> {
+    if (!hasPlans(limits)) return next(parseAll(limits, forJobs));
+    return after(resolvePlans([limits].flat()), (plain) => next(parseAll(plain, forJobs)));
+  }
+
+  function withOne<Result>(
+    limit: KeyedLimit | CounterLimit,
+    next: (operation: Operation) => Eventually<Result>,
+  ): Eventually<Result> {
+    return after(resolvePlans([limit]), ([plain]) => next(parse(plain as Limit)));
   }
 
   // Not `async`, which would add two turns of the microtask queue to every decision.
@@ -72,7 +103,10 @@ export function limiterOn(engine: Engine): Limiter {
             wait: unlessIdle(parseWait(more, 0)),
           }
         : request;
-      return Promise.resolve(engine.decideAs(parseAll(limits), asked, decisionOf)) as Promise<Result>;
+      const decision = hasPlans(limits)
+        ? withOperations(limits, (operations) => engine.decideAs(operations, asked, decisionOf))
+        : engine.decideAs(parseAll(limits), asked, decisionOf);
+      return Promise.resolve(decision) as Promise<Result>;
     } catch (error) {
       return Promise.reject(error);
     }
@@ -91,7 +125,8 @@ export function limiterOn(engine: Engine): Limiter {
     run(limits, work, options = {}) {
       try {
         checkFields('run', options, RUN_FIELDS);
-        return run(parseAll(limits, true), work, parseWait(options, Infinity));
+        const wait = parseWait(options, Infinity);
+        return Promise.resolve(withOperations(limits, (operations) => run(operations, work, wait), true));
       } catch (error) {
         return Promise.reject(error);
       }
@@ -102,14 +137,15 @@ export function limiterOn(engine: Engine): Limiter {
     settle: (id, costs) => settle(stores, id, costs),
     cancel: (id) => cancel(stores, id),
     amend: (id, amendment) => amend(stores, id, amendment),
-    grant: async (limit, amount, options) => adjust(engine, 'grant', parse(limit), amount, options),
-    release: async (limit, amount, options) => adjust(engine, 'release', parse(limit), amount, options),
-    usage: async (limit, range) => usage(stores, parse(limit), range),
-    journal: (limit, range) => journal(stores, () => parse(limit), range),
-    reset: async (limit) => reset(engine, parse(limit)),
-    pause: async (limits, length) => tracked(pause(stores, parseAll(limits), length)),
+    grant: async (limit, amount, options) => withOne(limit, (it) => adjust(engine, 'grant', it, amount, options)),
+    release: async (limit, amount, options) => withOne(limit, (it) => adjust(engine, 'release', it, amount, options)),
+    usage: async (limit, range) => withOne(limit, (it) => usage(stores, it, range)),
+    journal: (limit, range) => journal(stores, () => withOne(limit, (it) => it), range),
+    credits: (limit) => creditsOf(stores, () => withOne(withPacks(limit), (it) => it)),
+    reset: async (limit) => withOne(limit, (it) => reset(engine, it)),
+    pause: async (limits, length) => withOperations(limits, (all) => tracked(pause(stores, all, length))),
     async unblock(limits) {
-      await tracked(Promise.all(parseAll(limits).map((operation) => unblock(engine, operation))));
+      await withOperations(limits, (all) => tracked(Promise.all(all.map((it) => unblock(engine, it)))));
     },
     async override(target, options) {
       const change = { ...parseTarget(target), to: parseOverride(options) };

@@ -4,8 +4,9 @@ import { invalid, show, TallygateError } from '../base/errors.js';
 import { type Duration, parseDuration } from '../input/duration.js';
 import { checkFields } from '../input/values.js';
 import type { ReservationJob, Untimed } from '../jobs/job.js';
-import { LATE_MS, type Operation } from '../jobs/operation.js';
+import type { Operation } from '../jobs/operation.js';
 import type { ClosedBy, Outcome } from '../jobs/outcome.js';
+import { LATE_MS } from '../jobs/policy.js';
 import { payerOf } from '../overrides/payer.js';
 import { type Costs, withCosts } from './costs.js';
 import { isReservable, isSlot } from './plan.js';
@@ -161,7 +162,8 @@ export async function amend(stores: Stores, id: unknown, amendment: Amendment): 
   const ruled = costs === undefined ? resized : stores.overrides.on(resized);
   const operations = resized.map((each, index) => ({
     ...each,
-    limit: ruled[index]?.bannedUntil ? 0 : (ruled[index]?.limit ?? each.limit),
+    limit: ruled[index]?.limit ?? each.limit,
+    bannedUntil: ruled[index]?.bannedUntil,
   }));
   // Slots are not changed in one step with the rest, so new costs could not be all or nothing.
   const slot =

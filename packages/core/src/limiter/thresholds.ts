@@ -1,3 +1,4 @@
+import { markBaseOf } from '../algorithms/credit.js';
 import type { Operation } from '../jobs/operation.js';
 import type { Outcome } from '../jobs/outcome.js';
 import { settledOf } from '../jobs/tally.js';
@@ -14,7 +15,7 @@ export function announceMarks(events: Events, outcome: Outcome): Outcome {
     if (!fired) continue;
     // A job that was split into steps passes here once for each, and once whole.
     tally.fired = 0;
-    const { name, marks = [], algorithm } = operation.policy;
+    const { name, marks = [] } = operation.policy;
     for (const [index, { given: mark }] of marks.entries()) {
       if ((fired & (1 << index)) === 0) continue;
       events.emit('threshold', {
@@ -22,7 +23,7 @@ export function announceMarks(events: Events, outcome: Outcome): Outcome {
         key: operation.key,
         mark,
         used: settledOf(tally),
-        limit: algorithm.capacity(tally),
+        limit: markBaseOf(tally),
       });
     }
   }

@@ -1,4 +1,4 @@
-import type { Job } from '../jobs/job.js';
+import { type Job, onlyReads } from '../jobs/job.js';
 import { keyOf, type Operation, valueIdOf } from '../jobs/operation.js';
 
 /** Says which stored values a change may have reached. */
@@ -13,8 +13,9 @@ export interface Change {
 const MAX_NOTES: number = 10_000;
 
 /** The operations of `job` that may leave more room than they found. A verb that is not named here is taken to. */
-export function roomMakers({ verb, operations }: Job): readonly Operation[] {
-  if (verb === 'peek' || verb === 'refuse' || verb === 'keep' || verb === 'journal') return [];
+export function roomMakers(job: Job): readonly Operation[] {
+  const { verb, operations } = job;
+  if (onlyReads(job) || verb === 'refuse' || verb === 'keep') return [];
   return verb === 'charge' || verb === 'clamp' ? operations.filter(({ cost }) => cost < 0) : operations;
 }
 

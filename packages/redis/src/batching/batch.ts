@@ -68,7 +68,7 @@ export function sameShape(a: Job, b: Job): boolean {
 
 /** Roughly how long the script takes over a job. */
 function weightOf({ operations, ticket, record, step, verb }: Job): number {
-  let weight = verb === 'journal' ? MAX_WEIGHT / 4 : record ? 1 : 0;
+  let weight = verb === 'journal' || verb === 'packs' ? MAX_WEIGHT / 4 : record ? 1 : 0;
   for (const { policy } of operations)
     weight += Math.max(policy.algorithm.weight, ticket ? 2 : 1) + (policy.marks || (policy.journal && ticket) ? 1 : 0);
   return step ? 2 * weight + 1 : weight;

@@ -73,5 +73,7 @@ export async function inParallel(job: Job, slots: Slots): Promise<Outcome> {
 /** The figures of `tally`, as they stand now that its charge has been given back. */
 export function afterUndo(tally: Tally, undone: Tally | undefined): Tally {
   const { value, found, startedAt, part, expiresAt, ttlEndsAt, held } = undone ?? tally;
-  return { ...tally, value, found, startedAt, part, expiresAt, ttlEndsAt, held, applied: 0 };
+  const { fromRollover, fromCredits, fromOverage, inPacks, claimed } = undone ?? tally;
+  const credit = tally.operation.policy.hasCredit && { fromRollover, fromCredits, fromOverage, inPacks, claimed };
+  return { ...tally, ...credit, value, found, startedAt, part, expiresAt, ttlEndsAt, held, applied: 0 };
 }

@@ -27,7 +27,7 @@ import {
   readNumbers,
   STALE,
 } from './format.generated.js';
-import { errorOf, pageOf, replayOf } from './notes.js';
+import { errorOf, notedOf, replayOf } from './notes.js';
 import type { Shortcut } from './shortcut.js';
 
 const STATUSES: ReadonlyMap<number, Status> = new Map([
@@ -122,8 +122,7 @@ function outcomeOf(job: Job, result: number, tallies: Tally[], notes: unknown[],
   if (result === REPLAYED) return replayOf(job, notes.shift(), tallies);
   if (result === ENDED) return { status: 'closed', tallies, ending: notes.shift() as Outcome['ending'] };
   if (result === BARRED) return { status: 'barred', tallies, ending: notes.shift() as Outcome['ending'] };
-  if (result === NOTED && job.verb === 'journal') return { status: 'ok', tallies, page: pageOf(notes.shift()) };
-  if (result === NOTED) return { status: 'ok', tallies, text: (notes.shift() as Pick<Outcome, 'text'>).text };
+  if (result === NOTED) return notedOf(job, notes.shift(), tallies);
   return { status: STATUSES.get(result) ?? 'ok', tallies, at: now };
 }
 

@@ -1,6 +1,7 @@
 /** A job and its operations, as the records of lua/wire.json. */
 
 import {
+  isClosed,
   isOnReservation,
   type Job,
   journalVerbOf,
@@ -41,8 +42,10 @@ function describeOperation(operation: Operation, period: Period, entry: Entry, i
   const { job } = entry;
   const note = noteTicketOf(operation, job) !== undefined;
   const onReservation = isOnReservation(job);
+  // A reset only removes keys, and reads no packs.
+  const hasCredit = policy.hasCredit && job.verb !== 'reset';
   return writeOp({
-    rule: policy.algorithm.name,
+    rule: hasCredit ? 'credit' : policy.algorithm.name,
     cost: operation.cost,
     limit: finite(operation.limit),
     lower: finite(operation.lower),
@@ -63,10 +66,16 @@ function describeOperation(operation: Operation, period: Period, entry: Entry, i
     opened: operation.opened || undefined,
     actual: onReservation ? newCostOf(operation, job.verb) : undefined,
     width: onReservation || isGuarded || job.verb === 'reset' ? widthOf(operation, period, entry) : undefined,
+    closed: isClosed(period) || undefined,
+    banned: (job.verb === 'amend' && operation.bannedUntil !== undefined) || undefined,
+    listed: (policy.listsPeriods && job.verb !== 'reset') || undefined,
+    rollover: period.rollsFrom ? policy.rollover : undefined,
+    credits: policy.credits || undefined,
+    overage: policy.overage ? Number(finite(policy.overage)) : undefined,
     journal: policy.journal || undefined,
     marks: policy.marks?.map(({ text }) => text),
     note: note || undefined,
-    retain: policy.retainMs || undefined,
+    retain: policy.keptMs || undefined,
     within: operation.settleWithinMs,
     span: onReservation ? holdMs : undefined,
   });
@@ -92,6 +101,10 @@ function detailsOf(job: Job): Partial<WireJob> | undefined {
           job.toMs < Infinity ? String(Math.max(0, job.toMs - 1)) : '+',
         ],
       };
+    case 'add-pack':
+      return { pack: [job.pack.id, job.pack.amount, job.pack.priority, job.pack.expiresAt] };
+    case 'revoke-pack':
+      return { pack: [job.id] };
     case 'recall':
       return { serial: job.receipt?.serial };
     default:

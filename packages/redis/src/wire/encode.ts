@@ -1,6 +1,6 @@
 /** Writes jobs as the keys and the argument that lua/batch.lua reads. */
 
-import type { Period } from '@tallygate/core';
+import { onlyReads, type Period } from '@tallygate/core';
 import { type Entry, sameShape } from '../batching/batch.js';
 import { describeRun, type Encoding } from './describe.js';
 import { writeHeader } from './format.generated.js';
@@ -60,7 +60,7 @@ export function encode(
     } while (index < entries.length && continues(first, entries[index] as Entry));
     runs.push(run);
     text += describeRun(run.entries, periods, now, (keys.length - keysBefore) / run.entries.length, encoding);
-    writes ||= first.job.verb !== 'peek' && first.job.verb !== 'journal';
+    writes ||= !onlyReads(first.job);
   }
   return { keys, runs, text, writes, plannedAt };
 }

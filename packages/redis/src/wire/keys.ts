@@ -10,8 +10,11 @@ import {
   type Operation,
   ownerKey,
   type Period,
+  periodsPathOf,
   recordKey,
+  splitPathsOf,
   verdictKey,
+  walletPathsOf,
 } from '@tallygate/core';
 import type { Entry } from '../batching/batch.js';
 
@@ -24,6 +27,13 @@ export function noteTicketOf(operation: Operation, job: Job): string | undefined
   return job.ticket && job.verb !== 'refund' && (isOnReservation(job) || isNoted(operation, job))
     ? job.ticket
     : undefined;
+}
+
+function pushPeriodKeys(keys: string[], owner: string, { policy }: Operation, { path, rollsFrom }: Period): void {
+  if (policy.listsPeriods) keys.push(owner + periodsPathOf(policy.path));
+  if (!policy.hasCredit) return;
+  for (const each of [...splitPathsOf(path), ...walletPathsOf(policy.name)]) keys.push(owner + each);
+  if (rollsFrom) keys.push(owner + rollsFrom, beside(owner + rollsFrom, 'holds'), splitPathsOf(owner + rollsFrom)[0]);
 }
 
 export function pushOperationKeys(
@@ -45,6 +55,8 @@ export function pushOperationKeys(
   if (policy.algorithm.keys.hasEntries) keys.push(beside(cell, 'entries'));
   if (policy.blockFor || job.verb === 'reset') keys.push(owner + policy.blockPath);
   if (policy.isPaced || job.verb === 'reset') keys.push(owner + policy.pacePath);
+  if (job.verb === 'reset') keys.push(...splitPathsOf(cell));
+  else if (policy.keptMs > 0) pushPeriodKeys(keys, owner, operation, period);
   if (policy.journal) keys.push(beside(cell, 'journal'));
   if (policy.marks || job.verb === 'reset') keys.push(beside(cell, 'marks'));
   const ticket = noteTicketOf(operation, job);

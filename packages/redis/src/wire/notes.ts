@@ -8,6 +8,9 @@ import {
   type Outcome,
   otherShards,
   quote,
+  type Span,
+  type StoredLine,
+  type StoredPack,
   type Tally,
   TallygateError,
 } from '@tallygate/core';
@@ -29,6 +32,11 @@ type StoredReplay = Record<'ticket' | 'fingerprint' | 'memo' | 'value' | 'applie
 interface StoredPage {
   lines?: [id: string, fields: string[]][];
   more: boolean;
+}
+
+interface Noted extends Partial<Record<'text' | 'spans' | 'packs', string>> {
+  refusal?: Outcome['packRefusal'];
+  replayed?: true;
 }
 
 /** A value that is only numbers and their names. Any other may be another program's, and private. */
@@ -73,17 +81,50 @@ export function replayOf({ record }: Job, note: unknown, tallies: readonly Tally
   };
 }
 
-export function pageOf(note: unknown): Outcome['page'] {
+function paidOf(text: string): StoredLine['spent'] {
+  const [rollover = 0, credits = 0, overage = 0] = text.split(' ').map((part) => Number(part) + 0);
+  return { rollover, credits, overage };
+}
+
+function pageOf(note: unknown): Outcome['page'] {
   const { lines = [], more } = note as StoredPage;
   return {
     more,
-    lines: lines.map(([id, [, verb, , amount, , total, , label]]) => ({
+    lines: lines.map(([id, [, verb, , amount, , total, , label, , paid]]) => ({
       id,
       atMs: Number.parseInt(id, 10),
       verb: verb as JournalVerb,
       amount: Number(amount),
       total: Number(total),
-      ...(label !== undefined && { label }),
+      ...(label && { label }),
+      ...(paid && { spent: paidOf(paid) }),
     })),
+  };
+}
+
+function packOf(text: string): StoredPack {
+  const parts = text.split(' ');
+  const [, amount = 0, left = 0, spent = 0, expired = 0, revoked = 0, ...rest] = parts.map(Number);
+  const [priority = 0, addedAt = 0, expiresAt = 0, keptUntil = 0, mark] = rest;
+  const id = parts.at(-1) as string;
+  return { id, amount, left, spent, expired, revoked, priority, addedAt, expiresAt, keptUntil, isRevoked: mark === 1 };
+}
+
+function spanOf(text: string): Span {
+  const [start, end, bucket = ''] = text.split(':');
+  return { start: Number(start), end: Number(end), bucket };
+}
+
+/** The outcome of a verb that answers with a note. */
+export function notedOf({ verb }: Job, note: unknown, tallies: readonly Tally[]): Outcome {
+  if (verb === 'journal') return { status: 'ok', tallies, page: pageOf(note) };
+  const { text, spans, packs, refusal, replayed } = note as Noted;
+  return {
+    status: replayed ? 'replayed' : 'ok',
+    tallies,
+    text,
+    spans: spans ? spans.split('\n').map(spanOf) : undefined,
+    packs: packs ? packs.split('\n').map(packOf) : undefined,
+    packRefusal: refusal,
   };
 }

@@ -16,6 +16,9 @@ export class Shortcut {
         policy.shadow ||
         policy.isPaced ||
         policy.marks ||
+        policy.hasCredit ||
+        policy.listsPeriods ||
+        policy.window?.campaign ||
         policy.ttlMs > 0 ||
         cost === 0 ||
         Math.abs(cost) > MAX_FOLDED_COST

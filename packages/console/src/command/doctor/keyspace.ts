@@ -64,9 +64,10 @@ export async function keyspace(database: Database): Promise<KeyspaceFindings> {
     for (const reading of await read(database, keys)) {
       const { key } = reading;
       const isCounter = isValueKey(key) && key.content === 'cell' && isBalance(key.place);
+      const isLasting = isCounter || key.content === 'wallet' || key.content === 'packs';
       if (isValueKey(key)) total++;
       if (reading.corrupt) corrupt.add(`${describe(key)} ${describeCorrupt(reading.corrupt)}`);
-      else if (reading.expiresAt === undefined && !isCounter) immortal.add(describe(key));
+      else if (reading.expiresAt === undefined && !isLasting) immortal.add(describe(key));
     }
   }
   const within = partitions ? `, in ${plural(partitions, 'partition')}` : '';
