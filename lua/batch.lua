@@ -1,88 +1,87 @@
 -- Applies a batch of independent jobs in order: each all or nothing, the batch at most once and never late.
 --
--- KEYS     the receipt, then the keys of each job in turn. A receipt that one call after another uses starts with the
---          serial of the last.
--- ARGV[1]  the call, its jobs and their operations, as lua/wire.json defines them
--- Reply    JSON: [time, receipted, result..., notes]. The time is 0 if TIME is forbidden, and stands alone if the call
---          is too early or too late. `receipted` is 1 if a second copy would get this reply.
+-- KEYS       the receipt, then the keys of each job in turn
+-- ARGV[1, 2] the server times from which and until which it may write
+-- ARGV[3]    how long its receipt lasts, or '' if it only reads
+-- ARGV[4]    which use of its receipt this is, or '' if that is its own. It ends in "!" if another copy may be under
+--            way, so that the call needs a receipt even if it writes nothing.
+-- ARGV[5]    the caller's clock for plain jobs, or ''
+-- Then, for each run of jobs that differ only in their keys: their description as lua/wire.json defines it, how many
+-- jobs there are, how many equal decisions are folded into each, and '' or their terms for lua/plain/run.lua.
 --
--- The build writes the modules named here into this file, with locals for their tables: see scripts/inline.js.
-local add = require('shortcuts.add')
-local read = require('shortcuts.read')
-local receipt = require('lib.receipt')
-local wire = require('wire')
-
--- Keys that follow a caller's clock outlive their time a little, since that clock may stand still or be off.
-local GRACE = 60000
-
-local call = require('lib.call')
-local list = cjson.decode(ARGV[1])
-local header, at = wire.header(list, 1)
-local clock = redis.pcall('TIME')
-local time = 0
+-- Reply      the time, 1 if a second copy would get this reply, then each job's numbers from lua/plain or its JSON from
+--            lua/lib/job.lua. The time is 0 if TIME is forbidden, and stands alone if the call is early or late.
+local clock, time = redis.pcall('TIME'), 0
 if clock[1] then
   local micros = clock[2] + 0
   time = clock[1] * 1000 + (micros - micros % 1000) / 1000
 end
 
-call.time, call.hasSlots, call.receiptTtl = time, header.hasSlots, header.receiptTtl
-if header.serial then
+-- The short form, for the commonest call of all: one decision that adds 1 to a fixed window. ARGV[4] is then its limit
+-- and ARGV[5] the window's end. It adds first, and one SET both takes the receipt and saves the reply. Anything unusual
+-- is undone and answered as if it were early, so that it comes again in full.
+if KEYS[2] and not ARGV[6] then
+  local count = time >= ARGV[1] + 0 and time < ARGV[2] + 0 and redis.pcall('INCRBY', KEYS[2], '1')
+  local isCounted = type(count) == 'number'
+  local isUsual = isCounted and count > 0 and count < 1e15
+  if isUsual and count <= ARGV[4] + 0 then
+    local reply = { time, 1, count }
+    local taken = redis.pcall('SET', KEYS[1], cmsgpack.pack(reply), 'NX', 'PX', ARGV[3])
+    isUsual = taken and not taken.err
+    if isUsual and count == 1 and redis.call('PTTL', KEYS[2]) < ARGV[5] - time then
+      redis.call('PEXPIRE', KEYS[2], ARGV[5] - time)
+    end
+    if isUsual then
+      return reply
+    end
+  end
+  if count == 1 then
+    redis.call('UNLINK', KEYS[2])
+  elseif isCounted then
+    redis.call('INCRBY', KEYS[2], '-1')
+  end
   local saved = redis.call('GET', KEYS[1])
-  if saved and saved >= header.serial then
-    return string.sub(saved, #header.serial + 1)
-  end
-  call.serial, call.receiptIs = header.serial, saved and 'XX' or 'NX'
-end
-if header.receiptTtl and time ~= 0 and (time < header.notBefore or time >= header.deadline) then
-  return not header.serial and redis.call('GET', KEYS[1]) or string.format('[%d]', time)
+  return saved and cmsgpack.unpack(saved) or isUsual and not saved and { time, 0, '[0]', count - 1 } or { time }
 end
 
-local reply, size = { string.format('[%d', time), '0', '', '', '', '' }, 2
-local key, pending, ttls, notes = 2, { false, false, false }, nil, nil
-while list[at] do
-  local jobAt = at
-  local job, first = wire.job(list, jobAt)
-  local now, grace = job.now or time, job.now and GRACE or 0
-  local stale = now == 0 and not job.now
-  at = first
-  for _ = 1, job.size do
-    local op, after = wire.op(list, at)
-    -- The client named the keys by its estimate of the time. A follow-up names those that were charged.
-    at, stale = after, stale or (now < op.start or now >= op.stop) and not op.chargedAt
+local call = require('lib.call')
+local writes, serial, mayBeCopied = ARGV[3] ~= '', ARGV[4], false
+if serial ~= '' and string.sub(serial, -1) == '!' then
+  serial, mayBeCopied = string.sub(serial, 1, -2), true
+end
+call.time, call.receiptTtl, call.serial = time, writes and ARGV[3], serial
+if serial ~= '' then
+  local saved = redis.call('GET', KEYS[1])
+  if saved and string.sub(saved, 1, #serial) >= serial then
+    return require('lib.saved')(saved)
   end
+  call.receiptIs = saved and 'XX' or 'NX'
+end
+if writes and time ~= 0 and (time < ARGV[1] + 0 or time >= ARGV[2] + 0) then
+  return serial == '' and require('lib.saved')(redis.call('GET', KEYS[1])) or { time }
+end
 
-  local shortcut, copies = not stale and job.shortcut, job.copies
-  local passed = copies == 1 and '1' or string.format('%d', copies)
-  for _ = 1, job.count do
-    local filled
-    reply[size + 1] = passed
-    if shortcut == 'add' then
-      filled = add(list, first, job, key, now, grace, reply, size, pending)
-    elseif shortcut then
-      ttls = ttls or { false, false }
-      filled = read(list, first, job, key, now, grace, reply, size, pending, ttls)
-    end
-    if not (filled or call.halt) then
-      call.now, call.grace, notes, filled = now, grace, notes or {}, size + 1
-      reply[filled] = require('lib.job')(list, jobAt, key, stale, notes)
-    end
-    if call.halt then
-      return call.halt
-    end
-    size, key = filled, key + job.keysEach
+-- The items that are nil make room, since a table that grows is copied each time.
+local reply, size, key, at = { time, 0, nil, nil }, 2, 2, 6
+while ARGV[at] do
+  local run = ARGV[at + 3] == '' and require('lib.run') or require('plain.run')
+  size, key, at = run(call, at, key, reply, size)
+  if call.halt then
+    return call.halt
   end
 end
 
-local receipted = header.receiptTtl and (call.wrote or header.needsReceipt or header.serial and call.claimed)
-reply[2], reply[size + 1] = receipted and '1' or '0', notes and notes[1] and cjson.encode(notes) .. ']' or '[]]'
-local text = table.concat(reply, ',', 1, size + 1)
-if receipted then
-  receipt.claim()
-  return call.halt or redis.call('SET', KEYS[1], call.serial .. text, 'KEEPTTL') and text
+if writes and (call.wrote or mayBeCopied or serial ~= '' and call.claimed) then
+  reply[2] = 1
+  if not (call.claimed or require('lib.claim')(call)) then
+    return call.halt
+  end
+  redis.call('SET', KEYS[1], serial .. cmsgpack.pack(reply), 'KEEPTTL')
 elseif call.claimed then
   redis.call('UNLINK', KEYS[1])
-elseif header.receiptTtl and not header.serial then
+elseif writes and serial == '' then
   -- An earlier copy may have taken the very room that this one found missing.
-  return redis.call('GET', KEYS[1]) or text
+  local saved = redis.call('GET', KEYS[1])
+  return saved and require('lib.saved')(saved) or reply
 end
-return text
+return reply

@@ -60,7 +60,7 @@ rmSync('dist', { recursive: true, force: true });
 mkdirSync('dist/lua', { recursive: true });
 writeFileSync('dist/lua/counter.lua', bundle('counter'));
 embed('batch', 'packages/redis/src/wire');
-checkWire(bundle('batch'));
+checkWire(bundle('lib.run'));
 writeFileSync('packages/redis/src/wire/format.generated.ts', `// Made from lua/wire.json.\n${typeScriptWire()}`);
 embed('survey', 'packages/redis/src/topology');
 embed('overrides', 'packages/redis/src/overrides');

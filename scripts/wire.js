@@ -1,14 +1,14 @@
 // Makes both ends of the wire format from lua/wire.json.
 //
-// A request is one flat JSON list, since in Lua a table costs as much as a command: the call's fields, then each job
-// followed by its operations. A record is its required fields in order, then an object of its optional ones, or false.
-// A reply is a flat list of whole numbers: for each job a count or a status, and for each of its operations a tally.
+// A run of jobs is described by one flat JSON list, since in Lua a table costs as much as a command: the job, then its
+// operations. A record is its required fields in order, then an object of its optional ones, or false.
+// A job's result is a flat list of whole numbers: a count or a status, and for each of its operations a tally.
 // A tally is a mask, the value, and the numbers that the mask says are there. Text goes in notes, at the end.
 import { readFileSync } from 'node:fs';
 
 /** @typedef {Record<string, [type: string, meaning: string]>} Fields */
 /** @typedef {Record<string, string>} Names */
-/** @type {Record<'header' | 'job' | 'op', Fields> & Record<'status' | 'flags' | 'numbers', Names>} */
+/** @type {Record<'job' | 'op', Fields> & Record<'status' | 'flags' | 'numbers', Names>} */
 const wire = JSON.parse(readFileSync(new URL('../lua/wire.json', import.meta.url), 'utf8'));
 
 const RECORD_SLOTS = 16;
@@ -26,7 +26,7 @@ const optional = (fields) => Object.keys(fields).flatMap((name) => (name.endsWit
 const capital = (name) => name.charAt(0).toUpperCase() + name.slice(1);
 
 /** Fields that the script itself adds to a record. */
-const ADDED = { job: ['ops', 'key'], op: [] };
+const ADDED = { job: ['ops', 'key', 'copies'], op: [] };
 
 /** Throws if a script reads a field that no one writes. @param {string} source @returns {void} */
 export function checkWire(source) {
@@ -70,77 +70,12 @@ export function luaWire() {
 `;
 }
 
-/** Lua that reads a record into locals, with a function from a field to its expression.
- * @param {string} record @returns {{ locals: string[], expressionOf: (field: string) => string }} */
-export function recordLocals(record) {
-  const fields = wire[/** @type {'header' | 'job' | 'op'} */ (record)];
-  const locals = [...required(fields), ...(optional(fields).length > 0 ? ['more'] : [])];
-  return {
-    locals: locals.map((name) => `${record}_${name}`),
-    expressionOf: (field) =>
-      locals.includes(field) ? `${record}_${field}` : `(${record}_more and ${record}_more.${field})`,
-  };
-}
-
-/** The Lua module `usual`: a value with just these fields, as it is stored and as a tally.
- * @param {string[]} fields @param {boolean} readsPrevious @returns {string} */
-export function luaUsual(fields, readsPrevious) {
-  const sent = Object.keys(wire.numbers).filter(
-    (name) => fields.includes(name) || (readsPrevious && name === 'previous'),
-  );
-  const mask = sent.reduce((sum, name) => sum + bit(name), 0);
-  const all = ['value', ...fields];
-  const tally = sent.map((name) => (name === 'previous' ? ['%s', 'previous'] : ['%d', `cell.${name}`]));
-  /** @param {string} template @param {string[]} values @returns {string} */
-  const formatted = (template, values) =>
-    values.length > 0 ? `string.format('%s${template}', value, ${values.join(', ')})` : 'value';
-  const parse = `  if type(text) ~= 'string' then
-    return false
-  end
-  local ${all.join(', ')} = string.match(text, '^(%d+)${fields.map((name) => ` ${name}=(%d+)`).join('')}$')
-  if not (value and ${all.map((name) => `(${name} >= '1' or ${name} == '0') and #${name} < 16`).join(' and ')}) then
-    return false
-  end
-  ${all.map((name) => `cell.${name}`).join(', ')} = ${all.map((name) => `${name} + 0`).join(', ')}
-  return true`;
-  return `function usual.isCount(text)
-  return text == '0' or type(text) == 'string' and #text < 16 and string.find(text, '^[1-9]%d*$')
-end
-function usual.parse(cell, text)
-${fields.length > 0 ? parse : '  local readable = usual.isCount(text)\n  cell.value = readable and text + 0\n  return readable'}
-end
-function usual.isWhole(cell)
-  return ${all.map((name) => `cell.${name}`).join(' and ')}
-end
-function usual.format(cell, value)
-  return ${formatted(
-    fields.map((name) => ` ${name}=%d`).join(''),
-    fields.map((name) => `cell.${name}`),
-  )}
-end
-function usual.mask(cell, short)
-  return short and (cell.opened and '${mask + bit('short') + bit('opened')}' or '${mask + bit('short')}')
-    or (cell.opened and '${mask + bit('opened')}' or '${mask}')
-end
-function usual.tally(cell, value, previous)
-  return ${
-    sent.join() === 'previous'
-      ? "value .. ',' .. previous"
-      : formatted(
-          tally.map(([form]) => `,${form}`).join(''),
-          tally.map(([, value = '']) => value),
-        )
-  }
-end
-`;
-}
-
 /** The Lua module `status`. @returns {string} */
 export function luaStatus() {
   return `return { ${statuses.join(', ')} }\n`;
 }
 
-/** @param {'header' | 'job' | 'op'} record @returns {string} */
+/** @param {'job' | 'op'} record @returns {string} */
 function writer(record) {
   const fields = wire[record];
   const name = capital(record);
@@ -161,7 +96,7 @@ ${more.length > 0 ? `  let more = '';\n${more.join('')}` : ''}  return \`${texts
 /** The TypeScript module. @returns {string} */
 export function typeScriptWire() {
   const numbers = Object.keys(wire.numbers);
-  return `${/** @type {const} */ (['header', ...RECORDS]).map(writer).join('')}
+  return `${RECORDS.map(writer).join('')}
 ${statuses.map((status) => `export const ${status};`).join('\n')}
 export const FLAGS = { ${Object.keys(wire.flags).map((name) => `${name}: ${bit(name)}`)} } as const;
 type Numbers = Partial<Record<'value' | ${numbers.map((name) => `'${name}'`).join(' | ')}, number>>;

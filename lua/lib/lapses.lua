@@ -38,7 +38,7 @@ end
 local function giveBack(cell, writes)
   local op, now = cell.op, call.now
   local books = op.rule.book
-  if call.hasSlots then
+  if call.job.hasSlots then
     require('lib.intents').review(cell)
   end
   if cell.heldUntil + (books and op.length or 0) <= now and not cell.hasIntents then

@@ -6,11 +6,8 @@ return function(...)
   if call.isTrial then
     return nil
   end
-  if not call.wrote and call.receiptTtl then
-    require('lib.receipt').claim()
-    if call.halt then
-      error(call)
-    end
+  if call.receiptTtl and not (call.claimed or require('lib.claim')(call)) then
+    error(call)
   end
   call.wrote = true
   return ... and redis.call(...)

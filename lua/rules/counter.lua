@@ -1,7 +1,7 @@
 -- A value between `op.lower` and `op.limit`. A cost is taken from it, so a negative cost adds.
 local MAX = require('lib.integer').MAX
 
-local counter = { signed = true, sharesKey = true, isWhole = true, stores = '' }
+local counter = { signed = true, sharesKey = true, isWhole = true }
 
 local function aboveLower(cell, op)
   return cell.value - (op.lower > -MAX and op.lower or -MAX)

@@ -1,8 +1,7 @@
 -- One count, for a window that starts with the key's first charge.
 local usage = require('lib.usage')
 
-local firstHit =
-  { capacity = usage.allowance, room = usage.room, move = usage.move, expiryStays = true, stores = 'startedAt' }
+local firstHit = { capacity = usage.allowance, room = usage.room, move = usage.move }
 
 function firstHit.refresh(cell, op, now)
   if not cell.missing and (not cell.startedAt or cell.startedAt + op.length <= now) then

@@ -9,7 +9,7 @@ local usage = require('lib.usage')
 -- With room for this many calls, the estimate is too high by less than 4% of the limit.
 local MANY = 50
 
-local sliding = { capacity = usage.allowance, move = usage.move, readsPrevious = true, sharesKey = true, stores = '' }
+local sliding = { capacity = usage.allowance, move = usage.move, readsPrevious = true, sharesKey = true }
 
 local function isLarge(op)
   return op.cost <= op.limit and op.limit < MANY * op.cost

@@ -7,7 +7,7 @@ local usage = require('lib.usage')
 -- 36,500 days.
 local LONGEST = 3153600000000
 
-local bucket = { storesExpiry = true, stores = 'part refilledAt expiresAt' }
+local bucket = { storesExpiry = true }
 
 function bucket.capacity(_, op)
   return (op.limit == 0 or op.limit > MAX) and op.limit or op.burst or op.limit

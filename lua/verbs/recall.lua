@@ -5,9 +5,14 @@ local write = require('lib.write')
 
 return function(job)
   local saved = redis.call('GET', KEYS[job.key])
-  if saved and saved >= job.serial then
-    return require('status').NOTED, nil, { text = string.sub(saved, #job.serial + 1) }
+  if not saved or string.sub(saved, 1, #job.serial) < job.serial then
+    write('SET', KEYS[job.key], job.serial .. cmsgpack.pack({ call.time }), 'PX', call.receiptTtl)
+    return require('status').DONE
   end
-  write('SET', KEYS[job.key], string.format('%s[%d]', job.serial, call.time), 'PX', call.receiptTtl)
-  return require('status').DONE
+  local reply = require('lib.saved')(saved, job.serial)
+  for index = 1, #reply do
+    -- cjson keeps 14 digits.
+    reply[index] = type(reply[index]) == 'number' and string.format('%d', reply[index]) or reply[index]
+  end
+  return require('status').NOTED, nil, { text = cjson.encode(reply) }
 end

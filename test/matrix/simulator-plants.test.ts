@@ -22,8 +22,8 @@ const PLANTS = [
     edits: [
       {
         file: 'packages/redis/src/wire/decode.ts',
-        from: 'const waiter = waiters[copy] as Waiter;',
-        to: 'const waiter = waiters[waiters.length - 1 - copy] as Waiter;',
+        from: 'const waiter = waiters[copy] as Caller;',
+        to: 'const waiter = waiters[waiters.length - 1 - copy] as Caller;',
       },
     ],
     workload: 'bursts',
@@ -68,7 +68,7 @@ const PLANTS = [
     // Either check stops it by itself.
     edits: [
       { file: 'lua/lib/phases.lua', from: "if redis.call('GET', key) then", to: 'if false then' },
-      { file: 'lua/batch.lua', from: 'or time >= header', to: 'or false and time >= header' },
+      { file: 'lua/batch.lua', from: 'or time >= ARGV[2]', to: 'or false and time >= ARGV[2]' },
     ],
     workload: 'transfers',
     where: 'across slots',

@@ -77,6 +77,9 @@ test('hits that come at once share script calls, and a busy store reads its rese
   const [server, clock] = [await rig.server(), createClock()];
   const limiter = await rig.ready(server.url, { clock });
   const store = storeOn(limiter);
+  // The first use of a counter, which the resets are, also looks for shards.
+  await store.increment('first');
+  clock.advance(1000);
   const sizes = [];
   limiter.on('call', ({ size }) => sizes.push(size));
   const before = await scriptCalls(server);

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { Shortcut } from '../../packages/redis/src/wire/shortcut';
+import { Plain } from '../../packages/redis/src/wire/plain';
 import { seeded } from '../support/property';
 import { createClock, START, storedUsage, useLimiters, useRedis } from '../support/stores';
 import { anyProgram, concurrentProgram, interpreter, plainProgram } from './steps';
@@ -50,11 +50,11 @@ test('a batch gives the results of the same steps taken one by one', async () =>
   );
 }, 600_000);
 
-test('the shortcuts change no result and no stored value', async () => {
-  const choose = jest.spyOn(Shortcut.prototype, 'choose');
+test('the plain way changes no result and no stored value', async () => {
+  const choose = jest.spyOn(Plain.prototype, 'rulesOf');
   let runs = 0;
   async function resultsOf(steps) {
-    const prefix = `shortcut${runs++}`;
+    const prefix = `plain${runs++}`;
     const run = runner((options) => onRedis({ ...options, prefix }));
     const results = [];
     for (const step of steps)
@@ -72,7 +72,7 @@ test('the shortcuts change no result and no stored value', async () => {
     fc.asyncProperty(plainProgram, async (steps) => {
       const on = await resultsOf(steps);
       await choose.withImplementation(
-        () => false,
+        () => undefined,
         async () => expect(await resultsOf(steps)).toEqual(on),
       );
     }),

@@ -38,7 +38,7 @@ describe('of 2,000 attempts from four processes', () => {
   });
 
   test.each([1, 4])('stock of 100 in %i shards sells exactly 100', async (shards) => {
-    const options = { name: 'stock', shards };
+    const options = { name: `stock${shards}`, shards };
     const stock = make().counter(options);
     await stock.set('sku', 100);
     expect(await race('buy', options)).toBe(100);

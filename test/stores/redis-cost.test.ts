@@ -83,7 +83,7 @@ describe('a plain limit', () => {
   });
 });
 
-test('a journalled charge costs three commands more than a plain one', async () => {
+test('a journalled charge costs seven commands', async () => {
   const store = setUp();
   const booked = { ...api, retain: '1d', journal: true };
   const round = () => times(10, (key) => store.limiter.consume({ ...booked, key }));
@@ -91,7 +91,7 @@ test('a journalled charge costs three commands more than a plain one', async () 
   await eventually(async () => expect(await store.admin.exists('tg:1:{~}:~definitions')).toBe(1));
   // The injected clock stands still, so it may find that the expiries have drifted.
   const { pexpire, ...commands } = await commandsOf(store, round);
-  expect(commands).toEqual({ evalsha: 1, time: 2, get: 1, set: 2, incrby: 10, pttl: 20, xadd: 10 });
+  expect(commands).toEqual({ evalsha: 1, time: 2, get: 11, set: 12, pttl: 30, xlen: 10, xadd: 10 });
 });
 
 test('peek and get write nothing, not even a receipt', async () => {

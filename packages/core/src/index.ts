@@ -4,6 +4,7 @@ import './limiter/run.js';
 export { leftOf, markBaseOf, spentOf } from './algorithms/credit.js';
 export { refusalOf, statusOf } from './algorithms/figures.js';
 export { algorithmNamed, parseStoredKey } from './algorithms/index.js';
+export { hasRoomForFew } from './algorithms/sliding.js';
 export { Cache } from './base/cache.js';
 export {
   clash,
@@ -98,6 +99,7 @@ export type {
 export {
   type AdjustJob,
   type AmendJob,
+  type Caller,
   type CloseJob,
   type IdempotencyRecord,
   isNoted,

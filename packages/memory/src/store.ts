@@ -8,9 +8,10 @@ import {
   type Operation,
   type Outcome,
   type Store,
+  type Tally,
 } from '@tallygate/core';
 import { openAccount } from './account.js';
-import { chargeInPlace } from './shortcut.js';
+import { chargeInPlace } from './plain.js';
 import { Tables } from './tables.js';
 import { runJob } from './verbs.js';
 
@@ -54,9 +55,14 @@ export class MemoryStore implements Store {
   }
 
   apply(job: Job): Outcome {
-    const now = job.now ?? Date.now();
-    if (now - this.#sweptAt >= SWEEP_EVERY_MS) this.#sweep(now);
-    return chargeInPlace(this.#tables, job, now) ?? announceMarks(this.#events, runJob(this.#tables, job, now));
+    const now = this.#timeOf(job.now);
+    const isLone = job.verb === 'charge' && !job.ticket && job.operations.length === 1;
+    const tally = isLone && chargeInPlace(this.#tables, job.operations[0] as Operation, now);
+    return tally ? { status: 'ok', tallies: [tally] } : announceMarks(this.#events, runJob(this.#tables, job, now));
+  }
+
+  admit(operation: Operation, now: number | undefined): Tally | undefined {
+    return chargeInPlace(this.#tables, operation, this.#timeOf(now));
   }
 
   holdsOf(operation: Operation, now: number, most: number): OpenHold[] {
@@ -67,6 +73,13 @@ export class MemoryStore implements Store {
   close(): void {
     clearInterval(this.#timer);
     this.#tables.sweep(Infinity);
+  }
+
+  /** Sweeps, if that is due by then. */
+  #timeOf(given: number | undefined): number {
+    const now = given ?? Date.now();
+    if (now - this.#sweptAt >= SWEEP_EVERY_MS) this.#sweep(now);
+    return now;
   }
 
   #sweep(now: number): void {

@@ -1,6 +1,6 @@
 import type { Events, Runtime } from '@tallygate/core';
 import type { ClientAdapter } from './clients/adapter.js';
-import type { Shortcut } from './wire/shortcut.js';
+import type { Encoder } from './wire/encode.js';
 
 /** What all the parts of one Redis store share. */
 export interface Context {
@@ -15,7 +15,7 @@ export interface Context {
   /** It follows what is on record for the prefix, and records nothing itself. */
   readonly isGuest?: boolean;
   readonly timeoutMs: number;
-  readonly shortcut: Shortcut;
+  readonly encoder: Encoder;
   /** Gives a name that no other call has, in any process. */
   nameReceipt(): string;
 }

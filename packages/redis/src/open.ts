@@ -16,7 +16,7 @@ import { Errands } from './errands.js';
 import { RedisOverrides } from './overrides/store.js';
 import { RedisStore } from './store.js';
 import { findKind, type TopologyKind } from './topology/survey.js';
-import { Shortcut } from './wire/shortcut.js';
+import { Encoder } from './wire/encode.js';
 
 function receiptNames(runtime: Runtime): () => string {
   const storeId = runtime.randomBytes(9).toString('base64url');
@@ -34,7 +34,7 @@ function contextFor(redis: unknown, { prefix, partitions, timeoutMs, runtime }: 
     head: keyHead(prefix),
     partitions,
     timeoutMs,
-    shortcut: new Shortcut(),
+    encoder: new Encoder(),
     nameReceipt: receiptNames(runtime),
   };
 }

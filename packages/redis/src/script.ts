@@ -19,9 +19,9 @@ export class Script {
   }
 
   /** Runs it by its hash or, to `load` it, by its source. It never throws. */
-  run(client: ClientAdapter, keys: string[], argument: string, load: boolean): Promise<unknown> {
+  run(client: ClientAdapter, keys: string[], args: readonly string[], load: boolean): Promise<unknown> {
     try {
-      return client.evaluate(load ? 'eval' : 'evalsha', load ? this.#source : this.#sha, keys, argument);
+      return client.evaluate(load ? 'eval' : 'evalsha', load ? this.#source : this.#sha, keys, args);
     } catch (error) {
       return Promise.reject(error);
     }
@@ -31,9 +31,9 @@ export class Script {
    * Makes a call that carries no job. A `first` call, which must be harmless to repeat, sends the source just ahead of
    * itself: a far server that lacks it would otherwise cost the first decision one more round trip.
    */
-  async ask(context: Context, keys: string[], argument: string, first: boolean): Promise<string> {
+  async ask(context: Context, keys: string[], argument: string | readonly string[], first: boolean): Promise<string> {
     const { runtime, events } = context;
-    const run = (load: boolean): Promise<unknown> => this.#runWhenRoom(context, keys, argument, load);
+    const run = (load: boolean): Promise<unknown> => this.#runWhenRoom(context, keys, [argument].flat(), load);
     const sentAt = runtime.now();
     const loading = first ? run(true) : undefined;
     loading?.catch(() => undefined);
@@ -50,12 +50,12 @@ export class Script {
   }
 
   /** The questions of a survey are sent together, and must all be answered though the client's queue cannot hold them. */
-  async #runWhenRoom(context: Context, keys: string[], argument: string, load: boolean): Promise<unknown> {
+  async #runWhenRoom(context: Context, keys: string[], args: string[], load: boolean): Promise<unknown> {
     const { client, runtime, timeoutMs } = context;
     const deadline = runtime.now() + timeoutMs;
     for (let failures = 0; ; failures++) {
       try {
-        return await this.run(client, keys, argument, load);
+        return await this.run(client, keys, args, load);
       } catch (error) {
         if (!isQueueFull(error) || runtime.now() >= deadline) throw error;
       }

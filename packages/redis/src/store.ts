@@ -1,4 +1,13 @@
-import { announceMarks, hasMarks, type Job, type Outcome, type Scripts, type Store, sleep } from '@tallygate/core';
+import {
+  announceMarks,
+  type Caller,
+  hasMarks,
+  type Job,
+  type Outcome,
+  type Scripts,
+  type Store,
+  sleep,
+} from '@tallygate/core';
 import type { Entry, OnUnheard } from './batching/batch.js';
 import { Batcher, type BatcherOwner } from './batching/batcher.js';
 import type { Slot } from './clients/adapter.js';
@@ -17,6 +26,13 @@ import { Overdue } from './slots/overdue.js';
 import { placesOf } from './slots/records.js';
 import { Topology } from './topology/topology.js';
 import type { Health } from './transport/health.js';
+
+function tell(caller: Caller, outcome: Promise<Outcome>): void {
+  outcome.then(
+    (settled) => caller.resolve(settled),
+    (error: unknown) => caller.reject(error),
+  );
+}
 
 /** Counts in Redis. */
 export class RedisStore implements Store {
@@ -68,8 +84,14 @@ export class RedisStore implements Store {
       if (job.record) return this.#takeBack.keyed(job, job.record);
       return this.#submit(job, isBrief(job) ? undefined : this.#takeBack.unkeyed);
     }
-    if (job.verb === 'grant') for (const { policy } of job.operations) this.#context.shortcut.avoid(policy);
+    if (job.verb === 'grant') for (const { policy } of job.operations) this.#context.encoder.plain.beWary(policy);
     return isEnding(job) ? this.#finisher.begin(job) : this.#submit(job, undefined);
+  }
+
+  charge(job: Job, caller: Caller): void {
+    const slot = this.#topology.slotOfJob(job);
+    if (slot === undefined) tell(caller, this.apply(job));
+    else this.#batcherFor(slot).take(job, slot, caller, isBrief(job) ? undefined : this.#takeBack.unkeyed);
   }
 
   /** Waits for the jobs under way, and for the jobs that they lead to. Each ends by its deadline. */
@@ -128,8 +150,9 @@ export class RedisStore implements Store {
       this.#batcherFor(slot).resubmit(entry, slot, deadline);
       return;
     }
-    for (const { operations, resolve, reject, onUnheard } of entry.waiters) {
-      this.#across.apply({ ...entry.job, operations, deadline }, onUnheard).then(resolve, reject);
+    for (const caller of entry.waiters) {
+      const job = { ...entry.job, operations: caller.operations, deadline };
+      tell(caller, this.#across.apply(job, entry.onUnheard));
     }
   }
 }

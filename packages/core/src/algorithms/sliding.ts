@@ -5,6 +5,10 @@ import { allowance, moveUsage, mulDiv, nothing, usageRoom, windowLength } from '
 /** With room for this many calls, the estimate is too high by less than 4% of the limit. */
 const MANY: number = 50;
 
+export function hasRoomForFew(limit: number, cost: number): boolean {
+  return cost <= limit && limit < MANY * cost;
+}
+
 /** The part of the previous window that still overlaps the last window-length of time, rounded up. */
 function carried({ previous, period, now }: Tally): number {
   if (previous === 0) return 0;
@@ -24,7 +28,7 @@ function lastChargedAt({ value, refilledAt, previousRefilledAt }: Tally): number
 /** When the cost's share of a window has passed since `last`. Never for a cost that the estimate serves well enough. */
 function pacedAt(tally: Tally, last: number | undefined): number {
   const { cost, limit } = tally.operation;
-  if (last === undefined || cost > limit || limit >= MANY * cost) return Infinity;
+  if (last === undefined || !hasRoomForFew(limit, cost)) return Infinity;
   return last + Math.ceil(windowLength(tally) / Math.floor(limit / cost));
 }
 

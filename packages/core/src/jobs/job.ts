@@ -4,6 +4,7 @@ import type { Operation } from './operation.js';
 import type { ClosedBy, JournalVerb, Outcome } from './outcome.js';
 import type { NewPack } from './pack.js';
 import type { InsightStore, OpenHold, OverrideStore, Scripts } from './shared-stores.js';
+import type { Tally } from './tally.js';
 
 /** Where and how long a charge is remembered under its idempotency key. */
 export interface IdempotencyRecord {
@@ -138,6 +139,16 @@ export type Verb = Job['verb'];
 /** A job before the limiter has read its clock for it. */
 export type Untimed<Some extends Job = Job> = Some extends Job ? Omit<Some, 'now'> : never;
 
+/** Waits for the outcome of a job. No method throws. */
+export interface Caller {
+  /** Its own, though it was folded into an equal job: callers find a tally by its operation. */
+  readonly operations: readonly Operation[];
+  /** A store may call this in place of `resolve`, for a charge of one operation that went through. The tally is lent. */
+  admit?(tally: Tally): void;
+  resolve(outcome: Outcome): void;
+  reject(error: unknown): void;
+}
+
 export interface Store {
   /** Only a store that processes share has these three. */
   readonly overrides?: OverrideStore;
@@ -146,6 +157,10 @@ export interface Store {
   /** The first holds to lapse, in a store that takes no scripts. */
   holdsOf?(operation: Operation, now: number, most: number): OpenHold[];
   apply(job: Job): Eventually<Outcome>;
+  /** The plain path of a store that answers later: `apply` with no promise, for a charge that has no ticket. */
+  charge?(job: Job, caller: Caller): void;
+  /** That of one that answers at once. It gives nothing, and changes nothing, unless the charge simply goes through. */
+  admit?(operation: Operation, now: number | undefined): Tally | undefined;
   /** Whether it failed a job with this error unsent, to keep up with the rest. */
   wasShed?(error: unknown): boolean;
   close(): Eventually<void>;

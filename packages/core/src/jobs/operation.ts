@@ -48,6 +48,26 @@ export interface Operation {
 
 const MAX_LIMITS: number = 32;
 
+/** A class, since V8 would make every later object of a literal in its old space once a burst of them had waited. */
+class NewOperation implements Operation {
+  readonly chargedAt = undefined;
+  // Those that an override sets are here too, so that its copy has the same shape, and is quick to make and to read.
+  readonly isOverridden = false;
+  readonly bannedUntil = undefined;
+  readonly successor = undefined;
+
+  constructor(
+    readonly policy: Policy,
+    readonly key: Key,
+    readonly tag: string,
+    readonly member: string,
+    readonly cost: number,
+    readonly limit: number,
+    readonly lower: number,
+    readonly holdMs: number,
+  ) {}
+}
+
 export function createOperation(
   policy: Policy,
   key: unknown,
@@ -61,22 +81,7 @@ export function createOperation(
   const { isSlot, maxLimit, name } = policy.algorithm;
   if (limit > maxLimit)
     throw invalid('limit', limit, `is too high for ${name}: give up to ${maxLimit}, or use "sliding"`);
-  const holdMs = isSlot ? policy.holdMs : 0;
-  // Those that an override sets are here too, so that its copy has the same shape, and is quick to make and to read.
-  return {
-    policy,
-    key: key as Key,
-    tag,
-    member: memberOf(tag, id),
-    cost,
-    limit,
-    lower,
-    holdMs,
-    chargedAt: undefined,
-    isOverridden: false,
-    bannedUntil: undefined,
-    successor: undefined,
-  };
+  return new NewOperation(policy, key as Key, tag, memberOf(tag, id), cost, limit, lower, isSlot ? policy.holdMs : 0);
 }
 
 /** The operation as it will be once its override has ended, and so any ban before that. */

@@ -91,6 +91,8 @@ export class Policy {
   readonly lease: number;
   /** Its charges keep to the limit in every span of a window's length, as well as in each window. */
   readonly isPaced: boolean;
+  /** It has no feature that the plain way does not know: a charge reads and writes only its count and its lock-out. */
+  readonly isPlain: boolean;
   /** Policies with the same path share usage. */
   readonly path: string;
   readonly blockPath: string;
@@ -125,6 +127,8 @@ export class Policy {
     this.keepsBooks = this.journal || !!this.marks || this.hasCredit;
     this.lease = fields.lease ?? 0;
     this.isPaced = fields.isPaced ?? false;
+    const storesMore = this.isPaced || this.keepsBooks || this.retainMs > 0 || this.ttlMs > 0 || this.shards > 1;
+    this.isPlain = !(storesMore || this.shadow || window?.campaign);
     this.path = pathOf(fields.name, window, algorithm.keys);
     this.blockPath = beside(this.path, 'block');
     this.pacePath = pacePathOf(this.path);

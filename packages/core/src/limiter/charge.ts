@@ -3,7 +3,7 @@ import type { TallygateError } from '../base/errors.js';
 import type { Decision, LimitStatus, Reason } from '../jobs/decision.js';
 import type { IdempotencyRecord } from '../jobs/job.js';
 import type { Operation } from '../jobs/operation.js';
-import type { Outcome } from '../jobs/outcome.js';
+import type { Outcome, Status } from '../jobs/outcome.js';
 import { followUps, refuses, type Tally } from '../jobs/tally.js';
 import type { Costs } from './costs.js';
 import type { DecisionRequest } from './events.js';
@@ -28,6 +28,12 @@ export function refusalsOf(decision: Decision): { name: string; reason: Reason }
     .map((tally) => ({ name: tally.operation.policy.name, reason: refusalOf([tally]).reason }));
 }
 
+/** What a decision needs to know of its charge. */
+interface Refundable {
+  readonly tallies: readonly Tally[];
+  refund(): Promise<void>;
+}
+
 /** What a caller sees of a charge. */
 class PublicDecision implements Decision {
   allowed: boolean;
@@ -37,9 +43,9 @@ class PublicDecision implements Decision {
   replayed: boolean;
   limits: LimitStatus[];
   declare reservationId?: string;
-  readonly #charge: Charge;
+  readonly #charge: Refundable;
 
-  constructor(charge: Charge, { status }: Outcome, degraded: boolean, limits: LimitStatus[]) {
+  constructor(charge: Refundable, status: Status, degraded: boolean, limits: LimitStatus[]) {
     this.#charge = charge;
     this.allowed = status !== 'refused';
     this.degraded = degraded;
@@ -55,6 +61,35 @@ class PublicDecision implements Decision {
   get refund(): () => Promise<void> {
     return () => this.#charge.refund();
   }
+}
+
+/** All that the plain path keeps of a charge that went through. */
+class Admission implements Refundable {
+  readonly #stores: Stores;
+  readonly #operation: Operation;
+  readonly #chargedAt: number;
+  #refund: Promise<void> | undefined;
+
+  constructor(stores: Stores, operation: Operation, chargedAt: number) {
+    this.#stores = stores;
+    this.#operation = operation;
+    this.#chargedAt = chargedAt;
+  }
+
+  /** None refused it. */
+  get tallies(): readonly Tally[] {
+    return [];
+  }
+
+  refund(): Promise<void> {
+    const operations = [{ ...this.#operation, chargedAt: this.#chargedAt }];
+    this.#refund ??= this.#stores.run({ verb: 'refund', operations }).then(() => undefined);
+    return this.#refund;
+  }
+}
+
+export function admitted(stores: Stores, operation: Operation, tally: Tally): Decision {
+  return new PublicDecision(new Admission(stores, operation, tally.now), 'ok', false, [statusOf(tally)]);
 }
 
 /** A decision with what it charged, so that it can be given back. */
@@ -76,7 +111,7 @@ export class Charge {
     this.#outcome = outcome;
     const limits =
       tallies.length > 0 ? statusesOf(tallies) : plan.operations.map((each) => uncounted(each, status !== 'refused'));
-    const decision: Decision = new PublicDecision(this, outcome, degraded, limits);
+    const decision: Decision = new PublicDecision(this, status, degraded, limits);
     this.decision = decision;
 
     if (!decision.allowed) {

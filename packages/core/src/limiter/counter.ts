@@ -15,6 +15,7 @@ import { type Amount, checkFields, flag, MAX, wholeNumber } from '../input/value
 import type { SpendJob, Untimed } from '../jobs/job.js';
 import { createOperation, type Operation, parseCost } from '../jobs/operation.js';
 import type { JournalVerb, Outcome } from '../jobs/outcome.js';
+import type { PlainReader } from '../jobs/plain-charge.js';
 import { isMissing, type Tally } from '../jobs/tally.js';
 import type {
   ChargeOptions,
@@ -71,6 +72,15 @@ export function createCounter(engine: Engine, options: CounterOptions): Counter 
   const definition: OwnedDefinition = { ...parseCounter(options), engine };
   const { name, shards } = definition.policy;
 
+  const plainReader: PlainReader<CounterResult> = {
+    admit: ({ cost }, { value }) => ({ ok: true, value, applied: 0 - cost }),
+    read: (_, outcome) => resultOfAdd(outcome),
+    recover(_, error) {
+      engine.stores.report(error, []);
+      throw error;
+    },
+  };
+
   function announce(method: CounterEvent['method'], status: CounterEvent['status']): void {
     if (engine.events.listeners.counter.length > 0) engine.events.emit('counter', { name, method, status });
   }
@@ -98,8 +108,10 @@ export function createCounter(engine: Engine, options: CounterOptions): Counter 
     if (options && shards > 1)
       checkShardable(options, bounds.clamp ? ['lower', 'upper', 'idempotencyKey'] : ['lower', 'upper']);
     const delta = wholeNumber('delta', amount, -MAX, MAX, 'INVALID_AMOUNT');
-    const operations = [counterOperation(definition, key, 0 - delta, bounds)];
-    return run('add', jobFor(bounds.clamp ? 'clamp' : 'charge', 'add', operations, options), (outcome) => {
+    const operation = counterOperation(definition, key, 0 - delta, bounds);
+    const plain = options || bounds.clamp ? undefined : engine.stores.chargePlain(operation, plainReader);
+    if (plain) return Promise.resolve(plain);
+    return run('add', jobFor(bounds.clamp ? 'clamp' : 'charge', 'add', [operation], options), (outcome) => {
       const result = resultOfAdd(outcome);
       announce('add', result.reason ?? (result.replayed ? 'replayed' : result.applied === delta ? 'ok' : 'clamped'));
       return result;

@@ -1,11 +1,13 @@
 import { isFlood, type TallygateError } from '../base/errors.js';
 import { type Eventually, isPending } from '../base/eventually.js';
+import type { Decision } from '../jobs/decision.js';
 import { checkDistinct, type Operation } from '../jobs/operation.js';
 import type { Outcome } from '../jobs/outcome.js';
+import type { PlainReader } from '../jobs/plain-charge.js';
 import { isBanned } from '../overrides/rules.js';
 import { Backlog } from '../waiting/backlog.js';
 import type { Wait } from '../waiting/wait.js';
-import { Charge } from './charge.js';
+import { admitted, Charge } from './charge.js';
 import { Events } from './events.js';
 import { mismatch } from './idempotency.js';
 import type { OnStoreError, Settings } from './options.js';
@@ -16,6 +18,9 @@ import { type Given, Waiting } from './waiting.js';
 /** Where a limiter keeps its engine. It is a registered symbol, so the ESM and CommonJS copies agree on it. */
 export const ENGINE: unique symbol = Symbol.for('tallygate.engine');
 
+export const CONSUME: Request = { mode: 'consume' };
+
+export const decisionOf = ({ decision }: Charge): Decision => decision;
 const itself = (charge: Charge): Charge => charge;
 
 /** Makes decisions from parsed operations, for the limiter's methods and for the middleware. */
@@ -25,6 +30,11 @@ export class Engine {
   readonly stores: Stores;
   readonly backlog: Backlog = new Backlog();
   #waiting: Waiting | undefined;
+  readonly #plainReader: PlainReader<Decision> = {
+    admit: (operation, tally) => admitted(this.stores, operation, tally),
+    read: (job, outcome) => this.#conclude(job, CONSUME, outcome).decision,
+    recover: (job, error) => this.#degrade(job, CONSUME, error).decision,
+  };
 
   constructor(settings: Settings, open: StoreOpeners) {
     this.settings = settings;
@@ -33,6 +43,11 @@ export class Engine {
 
   decide(operations: readonly Operation[], request: Request): Eventually<Charge> {
     return this.decideAs(operations, request, itself);
+  }
+
+  /** `limiter.consume` of one limit with no options, which takes the plain path if it can. */
+  consume(operation: Operation): Eventually<Decision> {
+    return this.stores.chargePlain(operation, this.#plainReader) ?? this.decideAs([operation], CONSUME, decisionOf);
   }
 
   /** Gives what `given` makes of the charge, which spares its caller a promise. */

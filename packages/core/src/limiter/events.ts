@@ -80,6 +80,12 @@ export class Events {
   readonly watchers: Set<Watcher> = new Set();
   readonly #warned: Cache<true> = new Cache(100);
 
+  /** Whether the end of a request may call a listener. */
+  get areRequestsHeard(): boolean {
+    const { decision, counter, storeError } = this.listeners;
+    return decision.length + counter.length + storeError.length > 0;
+  }
+
   on<Name extends EventName>(event: Name, listener: Listener<Name>): void {
     if (typeof listener !== 'function') throw invalid('listener', listener, 'is not valid: give a function');
     this.#listenersOf(event).push(listener);

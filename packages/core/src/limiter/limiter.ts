@@ -11,11 +11,10 @@ import { checkLimitCount, type Operation, parseCost } from '../jobs/operation.js
 import { parseOverride, parseTarget, scopesToClear, toOverride } from '../overrides/override.js';
 import { parseWait, unlessIdle, type WaitOptions } from '../waiting/wait.js';
 import { adjust, reset, unblock } from './adjustments.js';
-import type { Charge } from './charge.js';
 import { COUNTER_LIMIT_FIELDS, counterOperation, createCounter, definitionOf } from './counter.js';
 import type { ChargeOptions, CounterLimit } from './counter-types.js';
 import { creditsOf } from './credits.js';
-import { ENGINE, type Engine } from './engine.js';
+import { CONSUME, decisionOf, ENGINE, type Engine } from './engine.js';
 import { journal, usage } from './history.js';
 import type { KeyedLimit, Limiter, Limits } from './limiter-types.js';
 import { pause } from './pause.js';
@@ -25,11 +24,8 @@ import { amend, cancel, settle } from './settlement.js';
 
 const DECISION_FIELDS: ReadonlySet<string> = new Set(['idempotencyKey', 'label', 'maxWait', 'signal', 'priority']);
 const RUN_FIELDS: ReadonlySet<string> = new Set<keyof WaitOptions>(['maxWait', 'signal', 'priority']);
-const CONSUME: Request = { mode: 'consume' };
 const RESERVE: Request = { mode: 'reserve' };
 const PEEK: Request = { mode: 'peek' };
-
-const decisionOf = ({ decision }: Charge): Decision => decision;
 
 function hasPlans(limits: Limits): boolean {
   if (!Array.isArray(limits)) return isPlanLimit(limits);
@@ -105,7 +101,9 @@ export function limiterOn(engine: Engine): Limiter {
         : request;
       const decision = hasPlans(limits)
         ? withOperations(limits, (operations) => engine.decideAs(operations, asked, decisionOf))
-        : engine.decideAs(parseAll(limits), asked, decisionOf);
+        : asked === CONSUME && !Array.isArray(limits)
+          ? engine.consume(parse(limits as Limit))
+          : engine.decideAs(parseAll(limits), asked, decisionOf);
       return Promise.resolve(decision) as Promise<Result>;
     } catch (error) {
       return Promise.reject(error);

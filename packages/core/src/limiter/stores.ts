@@ -5,15 +5,13 @@ import { Insights, isRetained } from '../insights/insights.js';
 import type { Job, Store, Untimed } from '../jobs/job.js';
 import type { Operation } from '../jobs/operation.js';
 import type { Outcome } from '../jobs/outcome.js';
+import { PlainCharge, type PlainReader } from '../jobs/plain-charge.js';
 import type { InsightStore } from '../jobs/shared-stores.js';
 import { isLeased } from '../local/leases.js';
 import { Local } from '../local/local.js';
 import { Overrides } from '../overrides/overrides.js';
 import type { Payer } from '../overrides/payer.js';
-import { Layouts } from '../shards/layout.js';
-import { PlainChecks } from '../shards/plain-checks.js';
-import { Shards } from '../shards/shards.js';
-import { isSharded } from '../shards/shares.js';
+import { Sharding } from '../shards/sharding.js';
 import type { Events } from './events.js';
 import type { Settings } from './options.js';
 
@@ -27,7 +25,10 @@ export interface StoreOpeners {
 
 const itself = (outcome: Outcome): Outcome => outcome;
 
-/** A limiter's store, and the memory that stands in for it during an outage. */
+/**
+ * A limiter's store, and the memory that stands in for it during an outage. A job reaches the store through up to three
+ * wrappers: `Local`, `Sharding` and that of the overrides. A plain charge that concerns none of them goes straight there.
+ */
 export class Stores {
   readonly #settings: Settings;
   readonly runtime: Runtime;
@@ -35,9 +36,9 @@ export class Stores {
   readonly overrides: Overrides;
   /** Why a request that failed with this error was shed, if it was. */
   readonly shedFor: (error: unknown) => 'hot-key' | 'overload' | undefined;
-  /** As it was opened, for what support reads beside its jobs. */
+  /** As it was opened, for the plain path and for what support reads beside its jobs. */
   readonly bare: Store;
-  readonly #main: Store;
+  readonly #ruled: Store;
   readonly #openStandIn: OpenStore;
   /** Work that the store cannot wait for by itself: a job between two of its steps, or what follows a response. */
   readonly #pending: Set<Promise<unknown>> = new Set();
@@ -45,14 +46,10 @@ export class Stores {
   readonly postponed: Set<() => Promise<unknown>> = new Set();
   /** Other processes may use the store too. */
   readonly isRemote: boolean;
-  /** Made when a lease, a waiter or `cacheRefusals` first needs it. Until then, jobs go straight to the store. */
+  /** Made when a lease, a waiter or `cacheRefusals` first needs it. */
   #local: Local | undefined;
-  readonly #shards: Shards;
-  /** Only a store that outlives a process can have shards that are not on record. */
-  readonly #plainChecks: PlainChecks | undefined;
-  /** The store cannot take it as it is. */
-  readonly #isIndirect = (operation: Operation): boolean =>
-    isSharded(operation) || isLeased(operation) || this.#plainChecks?.concerns(operation) === true;
+  /** Made for the first counter. */
+  #sharding: Sharding | undefined;
   #insights: Insights | undefined;
   readonly #openInsights: () => Insights | undefined;
   #standIn: Store | undefined;
@@ -78,12 +75,8 @@ export class Stores {
     if (settings.insights) this.#insights = this.#openInsights();
     this.shedFor = (error) => (isFlood(error) ? 'hot-key' : main.wasShed?.(error) ? 'overload' : undefined);
     this.bare = main;
-    this.#main = this.overrides.around(main);
+    this.#ruled = this.overrides.around(main);
     this.isRemote = open.main !== open.standIn;
-    const layouts = new Layouts(this.#main);
-    const track = (work: Promise<unknown>): void => this.track(work);
-    this.#shards = new Shards(this.#main, layouts, this.runtime, track);
-    this.#plainChecks = this.isRemote ? new PlainChecks(layouts, settings.timeoutMs, track) : undefined;
     if (settings.cacheRefusalsMs > 0) this.#local = this.#openLocal();
   }
 
@@ -115,8 +108,21 @@ export class Stores {
     if (this.overrides.isHolding) return this.#applyInTurn(job, fresh);
     // While it closes, a call that was under way may still have to give its charge back.
     if (this.#closing && (this.#isClosed || (job.verb !== 'refund' && job.verb !== 'cancel'))) throw closedError();
-    if (!this.#local && !job.operations.some(this.#isIndirect)) return this.#main.apply(job);
     return this.#local || job.operations.some(isLeased) ? this.local.apply(job, fresh) : this.#send(job);
+  }
+
+  /** The plain path: charges one operation with no wrapper in between. It returns nothing, and does nothing, if it cannot. */
+  chargePlain<Result>(operation: Operation, reader: PlainReader<Result>): Eventually<Result> | undefined {
+    const main = this.bare;
+    if (!this.#isPlain(operation) || !this.overrides.spares(operation)) return undefined;
+    if (main.charge) {
+      const charge = new PlainCharge(operation, this.now(), reader);
+      const result = charge.result();
+      main.charge(charge, charge);
+      return result;
+    }
+    const tally = main.admit?.(operation, this.now());
+    return tally && reader.admit(operation, tally);
   }
 
   /**
@@ -196,7 +202,7 @@ export class Stores {
     if (this.#insights) this.track(this.#insights.close());
     while (this.#pending.size > 0) await Promise.allSettled(this.#pending);
     this.#isClosed = true;
-    await this.#main.close();
+    await this.#ruled.close();
     await this.#standIn?.close();
   }
 
@@ -224,21 +230,30 @@ export class Stores {
     );
   }
 
+  #isPlain(operation: Operation): boolean {
+    const { policy } = operation;
+    if (!policy.isPlain || policy.lease > 0 || operation.holdMs > 0 || this.#closing) return false;
+    // A listener must run in the asynchronous context of its caller, which only a promise of its own carries.
+    if (this.events.areRequestsHeard || this.#insights) return false;
+    return !(this.#local?.concerns(operation) || this.#shardingFor(operation)?.concerns(operation));
+  }
+
+  #shardingFor({ policy }: Operation): Sharding | undefined {
+    if (this.#sharding || !policy.algorithm.isStock) return this.#sharding;
+    this.#sharding = new Sharding(this.#ruled, {
+      runtime: this.runtime,
+      timeoutMs: this.#settings.timeoutMs,
+      isRemote: this.isRemote,
+      deadline: () => this.overrides.deadline,
+      track: (work) => this.track(work),
+    });
+    return this.#sharding;
+  }
+
   #send(job: Job): Eventually<Outcome> {
     if (this.#isClosed) throw closedError();
-    const checks = this.#plainChecks;
-    if (!checks || !job.operations.some((each) => checks.concerns(each))) return this.#sendChecked(job);
-    return checks.apply(job, this.#deadlineOf(job, this.runtime.now()), (each) => this.#sendChecked(each));
-  }
-
-  #sendChecked(job: Job): Eventually<Outcome> {
-    if (!job.operations.some(isSharded)) return this.#main.apply(job);
-    const time = this.runtime.now();
-    return this.#shards.apply(job, time, this.#deadlineOf(job, time));
-  }
-
-  #deadlineOf({ deadline }: Job, time: number): number {
-    return deadline ?? this.overrides.deadline ?? time + this.#settings.timeoutMs;
+    for (const operation of job.operations) this.#shardingFor(operation);
+    return (this.#sharding ?? this.#ruled).apply(job);
   }
 }
 

@@ -1,6 +1,6 @@
 import { type Eventually, isPending } from '../base/eventually.js';
 import type { Job } from '../jobs/job.js';
-import { valueIdOf } from '../jobs/operation.js';
+import { type Operation, valueIdOf } from '../jobs/operation.js';
 import type { Outcome } from '../jobs/outcome.js';
 import type { Backend } from './backend.js';
 import { type Change, Changes, roomMakers } from './changes.js';
@@ -26,6 +26,11 @@ export class Local {
     this.#leases = new Leases(backend);
     if (cacheRefusalsMs > 0 && backend.isRemote)
       this.#refusals = new RefusalCache(backend.runtime, cacheRefusalsMs, this.changes);
+  }
+
+  /** Whether a charge of an operation that has no lease must pass through here. */
+  concerns({ cost }: Operation): boolean {
+    return this.#refusals !== undefined || cost < 0;
   }
 
   /** A `fresh` job is not answered from the cached refusals. */

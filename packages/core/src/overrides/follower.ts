@@ -73,6 +73,10 @@ export class Follower {
     this.holding = new Holding(runtime, timeoutMs, (group) => this.#onImpatient(group));
   }
 
+  get isDue(): boolean {
+    return this.#runtime.now() >= this.#dueAt;
+  }
+
   /** Starts a check if one is due, and says whether a decision must wait for it. No operations stand for any. */
   mustWait(operations: readonly Operation[]): boolean {
     const now = this.#runtime.now();

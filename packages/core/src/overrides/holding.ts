@@ -42,6 +42,10 @@ export class Holding {
     return this.#held.size > 0 && this.deadline === undefined;
   }
 
+  get isInUse(): boolean {
+    return this.#held.size > 0 || this.deadline !== undefined;
+  }
+
   get calls(): Held[] {
     return [...this.#held];
   }

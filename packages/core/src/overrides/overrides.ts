@@ -66,6 +66,17 @@ export class Overrides {
     return this.#follower !== undefined && !this.#isClosed && this.#follower.mustWait(operations);
   }
 
+  /** Whether an operation can be decided now, as it is. */
+  spares(operation: Operation): boolean {
+    const follower = this.#follower;
+    if (follower?.holding.isInUse) return false;
+    if (!isOverridable(operation)) return true;
+    if (follower?.isDue) return false;
+    return (
+      (this.#table.size === 0 && this.pauses.unstored.size === 0) || !this.#covering(operation.key, keyOf(operation))
+    );
+  }
+
   whenCurrent<Result>(operations: readonly Operation[], decide: Go<Result>): Promise<Result> {
     const payers = operations.filter(isOverridable).map(payerOf);
     return (this.#follower as Follower).hold(payers.length > 0 ? payers : undefined, decide);

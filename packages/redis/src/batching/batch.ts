@@ -1,4 +1,5 @@
-import type { Job, Operation, Outcome } from '@tallygate/core';
+import { type Caller, isOnReservation, type Job, type Operation, type Outcome } from '@tallygate/core';
+import type { Slot } from '../clients/adapter.js';
 
 /**
  * Is told, before its job fails, that the job may have been applied all the same. `fate` gives the outcome if it was, and
@@ -6,18 +7,14 @@ import type { Job, Operation, Outcome } from '@tallygate/core';
  */
 export type OnUnheard = (job: Job, fate: Promise<Outcome | undefined>) => void;
 
-export interface Waiter {
-  /** Its own, though it was folded into an equal job: callers find a tally by its operation. */
-  readonly operations: readonly Operation[];
-  resolve(outcome: Outcome): void;
-  reject(error: unknown): void;
-  readonly onUnheard: OnUnheard | undefined;
-}
+/** A busy server's jobs are gathered apart by lane. A `flood` call has the jobs of one key. */
+export type Lane = 'finishing' | 'ordinary' | 'flood';
 
 /** One job on its way to the script, with a waiter for each equal job that was folded into it. */
 export interface Entry {
   readonly job: Job;
-  readonly waiters: Waiter[];
+  readonly waiters: Caller[];
+  readonly onUnheard: OnUnheard | undefined;
   /** Declare every holds key: the script met holds on a limit that was given here without `hold`. */
   allHolds: boolean;
   /** How often the job reached the server outside the period that it was planned for, and how late it last was. */
@@ -34,14 +31,30 @@ const MAX_WEIGHT: number = 64;
 /** Folded costs must add up exactly. */
 export const MAX_FOLDED_COST: number = 2 ** 32;
 
-export function createEntry(job: Job, waiter: Waiter): Entry {
-  return { job, waiters: [waiter], allHolds: false, misses: 0, lagMs: 0, backlogs: 0, patient: false };
+/** A key with more jobs waiting than this is flooded, and the rest of its jobs wait apart. */
+export const JOBS_PER_KEY: number = 32;
+
+export function createEntry(job: Job, waiter: Caller, onUnheard: OnUnheard | undefined): Entry {
+  return { job, waiters: [waiter], onUnheard, allHolds: false, misses: 0, lagMs: 0, backlogs: 0, patient: false };
+}
+
+/** Work that ends what an earlier job began. To give it up would waste that job, or leave its charge behind. */
+export function isFinishing(job: Job): boolean {
+  return job.finishing ?? (job.verb === 'refund' || isOnReservation(job));
 }
 
 /** The job's own hash tag. On Cluster all its keys are in that tag's slot. */
 export function tagOf(job: Job): string {
   const { operations, record, step } = job;
   return operations[0]?.tag ?? record?.tag ?? step?.decider ?? ((job.verb === 'recall' && job.receipt?.tag) || '~');
+}
+
+/** What a flood is told by. It takes in every key, or one user's flood would be that of all who share a second limit. */
+export function ownersOf(job: Job): string {
+  const first = tagOf(job);
+  let owners = first;
+  for (const { tag, member } of job.operations) if (tag !== first || member) owners += ` ${tag}${member}`;
+  return owners;
 }
 
 /** Whether the script can apply many copies as one, and each caller's tally can be told from the result. */
@@ -74,20 +87,27 @@ function weightOf({ operations, ticket, record, step, verb }: Job): number {
   return step ? 2 * weight + 1 : weight;
 }
 
-export function isWatching({ onUnheard }: Waiter): boolean {
-  return onUnheard !== undefined;
-}
-
 function touch(latest: Map<string, Entry>, entry: Entry): Map<string, Entry> {
   for (const { tag } of entry.job.operations) latest.set(tag, entry);
   return latest;
 }
 
-/** The jobs of one script call. */
+/** The jobs that are gathered for one script call, all of one slot and one lane. */
 export class Batch {
-  /** Without one, the call has the whole timeout. */
-  readonly deadline: number | undefined;
+  readonly id: Slot;
+  readonly slot: Slot;
+  readonly lane: Lane;
+  /** Of the topology by which it is gathered. */
+  readonly version: number;
+  /** That of a job with several steps, or of an earlier call. Without one, it has the whole timeout. */
+  readonly sharedDeadline: number | undefined;
   entries: Entry[] = [];
+  /** How many limits and counters the script decides for it. */
+  load: number = 0;
+  /** How many callers wait for it. */
+  size: number = 0;
+  /** It has finishing work in it, so it goes first and is never shed. */
+  finishing: boolean = false;
   /** Someone wants to know what became of a job even if its reply is lost, or receipts would pile up on a best-seller. */
   reusesReceipt: boolean = false;
   /**
@@ -97,8 +117,12 @@ export class Batch {
   #latest: Map<string, Entry> | undefined;
   #weight: number = 0;
 
-  constructor(deadline: number | undefined) {
-    this.deadline = deadline;
+  constructor(id: Slot, slot: Slot, lane: Lane, version: number, sharedDeadline: number | undefined) {
+    this.id = id;
+    this.slot = slot;
+    this.lane = lane;
+    this.version = version;
+    this.sharedDeadline = sharedDeadline;
   }
 
   get full(): boolean {
@@ -106,9 +130,10 @@ export class Batch {
   }
 
   /** Adds the waiter to an equal job, if there is one that it can join. */
-  fold(job: Job, waiter: Waiter): boolean {
+  fold(job: Job, waiter: Caller, onUnheard: OnUnheard | undefined): boolean {
     const entry = this.#latest ? this.#latest.get(tagOf(job)) : this.entries[0];
-    if (!entry || !(job.verb === 'charge' || job.verb === 'peek') || !sameShape(entry.job, job)) return false;
+    if (!entry || entry.onUnheard !== onUnheard) return false;
+    if (!(job.verb === 'charge' || job.verb === 'peek') || !sameShape(entry.job, job)) return false;
     for (let index = 0; index < job.operations.length; index++) {
       const operation = job.operations[index] as Operation;
       const { tag, member } = entry.job.operations[index] as Operation;
@@ -116,21 +141,32 @@ export class Batch {
       if (index > 0 && this.#latest && this.#latest.get(tag) !== entry) return false;
     }
     entry.waiters.push(waiter);
-    if (waiter.onUnheard) this.reusesReceipt = true;
+    this.size++;
     return true;
   }
 
-  add(entry: Entry): void {
-    this.#weight += weightOf(entry.job);
-    if (entry.waiters.some(isWatching) || (entry.job.step && entry.job.operations.length > 0))
-      this.reusesReceipt = true;
+  /** Returns the load that it adds. */
+  add(entry: Entry): number {
+    const { job } = entry;
+    const load = Math.max(1, job.operations.length);
+    this.load += load;
+    this.size += entry.waiters.length;
+    this.#weight += weightOf(job);
+    this.finishing ||= isFinishing(job);
+    if (entry.onUnheard || (job.step && job.operations.length > 0)) this.reusesReceipt = true;
     const first = this.entries[0];
-    if (!first) {
-      this.entries = [entry];
-      return;
-    }
-    this.#latest ??= touch(new Map(), first);
-    touch(this.#latest, entry);
-    this.entries.push(entry);
+    if (first) {
+      this.#latest = touch(this.#latest ?? touch(new Map(), first), entry);
+      this.entries.push(entry);
+    } else this.entries = [entry];
+    return load;
+  }
+
+  /** A client may keep an unanswered call for as long as an outage lasts, so it is left holding nothing. */
+  protected empty(): readonly Entry[] {
+    const { entries } = this;
+    this.entries = [];
+    this.#latest = undefined;
+    return entries;
   }
 }

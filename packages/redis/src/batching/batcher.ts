@@ -1,11 +1,10 @@
-import { isOnReservation, type Job, type Outcome, type TallygateError } from '@tallygate/core';
+import type { Caller, Job, Outcome, TallygateError } from '@tallygate/core';
 import type { Slot } from '../clients/adapter.js';
 import type { Context } from '../context.js';
 import type { Topology } from '../topology/topology.js';
 import { Server } from '../transport/server.js';
-import { Batch, createEntry, type Entry, type OnUnheard } from './batch.js';
+import { createEntry, type Entry, isFinishing, type Lane, type OnUnheard, ownersOf } from './batch.js';
 import { Call, type CallOwner, type CallStore } from './call.js';
-import { type Lane, ownersOf, type Parcel } from './parcel.js';
 import { Receipts } from './receipts.js';
 
 /** Deadlines this close together share a call, which keeps the earlier one. */
@@ -13,11 +12,6 @@ const DEADLINE_STEP_MS: number = 4;
 /** At this load, the jobs of each key are counted, to find a flood. */
 const BUSY_LOAD: number = 1024;
 const LONGEST_GATHERING_MS: number = 10;
-
-/** Work that ends what an earlier job began. To give it up would waste that job, or leave its charge behind. */
-function isFinishing(job: Job): boolean {
-  return job.finishing ?? (job.verb === 'refund' || isOnReservation(job));
-}
 
 /** Only a number can be compared with no allocation, so the usual batch goes by its slot alone. */
 function idOf(slot: Slot, deadline: number | undefined, lane: Lane, job: Job): Slot {
@@ -41,11 +35,11 @@ export class Batcher implements CallOwner {
   readonly receipts: Receipts;
   readonly #context: Context;
   readonly #topology: Topology;
-  /** The batch that was added to last. Most flushes have no other. */
-  #latest: Parcel | undefined;
+  /** The call that was added to last. Most flushes have no other. */
+  #latest: Call | undefined;
   /** Each flush makes a new map: one that is emptied and reused keeps garbage alive for longer. */
-  #others: Map<Slot, Parcel> | undefined;
-  /** Of the batches and the open calls. */
+  #others: Map<Slot, Call> | undefined;
+  /** Of the calls that are gathering or open. */
   #load: number = 0;
 
   constructor(context: Context, topology: Topology, store: BatcherOwner) {
@@ -65,15 +59,18 @@ export class Batcher implements CallOwner {
   }
 
   submit(job: Job, slot: Slot, onUnheard: OnUnheard | undefined): Promise<Outcome> {
-    return new Promise((resolve, reject) => {
-      const waiter = { operations: job.operations, resolve, reject, onUnheard };
-      const parcel = this.#parcelFor(job, slot, job.deadline);
-      if (!parcel.batch.fold(job, waiter)) this.#add(parcel, createEntry(job, waiter));
-    });
+    return new Promise((resolve, reject) =>
+      this.take(job, slot, { operations: job.operations, resolve, reject }, onUnheard),
+    );
+  }
+
+  take(job: Job, slot: Slot, caller: Caller, onUnheard: OnUnheard | undefined): void {
+    const call = this.#callFor(job, slot, job.deadline);
+    if (!call.fold(job, caller, onUnheard)) this.#add(call, createEntry(job, caller, onUnheard));
   }
 
   resubmit(entry: Entry, slot: Slot, deadline: number): void {
-    this.#add(this.#parcelFor(entry.job, slot, deadline), entry);
+    this.#add(this.#callFor(entry.job, slot, deadline), entry);
   }
 
   reroute(entry: Entry, deadline: number): TallygateError | undefined {
@@ -97,29 +94,19 @@ export class Batcher implements CallOwner {
     return this.server.flow.backlog.divertsToFlood(ownersOf(job)) ? 'flood' : 'ordinary';
   }
 
-  #parcelFor(job: Job, slot: Slot, exactDeadline: number | undefined): Parcel {
+  #callFor(job: Job, slot: Slot, exactDeadline: number | undefined): Call {
     const deadline = exactDeadline && Math.floor(exactDeadline / DEADLINE_STEP_MS) * DEADLINE_STEP_MS;
     const lane = this.#laneOf(job);
     const id = idOf(slot, deadline, lane, job);
-    let parcel = this.#latest;
-    if (!parcel) this.#scheduleFlush();
-    else if (parcel.id !== id) {
+    let call = this.#latest;
+    if (!call) this.#scheduleFlush();
+    else if (call.id !== id) {
       this.#others ??= new Map();
-      parcel = this.#others.set(parcel.id, parcel).get(id);
+      call = this.#others.set(call.id, call).get(id);
     }
-    if (!parcel || parcel.batch.full) {
-      parcel = {
-        id,
-        slot,
-        lane,
-        load: 0,
-        finishing: false,
-        version: this.#topology.version,
-        batch: new Batch(deadline),
-      };
-    }
-    this.#latest = parcel;
-    return parcel;
+    if (!call || call.full) call = new Call(this.#context, this, id, slot, lane, this.#topology.version, deadline);
+    this.#latest = call;
+    return call;
   }
 
   #scheduleFlush(): void {
@@ -130,25 +117,24 @@ export class Batcher implements CallOwner {
     else runtime.after(Math.min(timeoutMs / 64, LONGEST_GATHERING_MS), this.#flush);
   }
 
-  #add(parcel: Parcel, entry: Entry): void {
-    if (parcel.lane === 'ordinary' && this.#busy) this.server.flow.backlog.count(ownersOf(entry.job));
-    const load = Math.max(1, entry.job.operations.length);
-    this.#load += load;
-    parcel.load += load;
-    parcel.finishing ||= isFinishing(entry.job);
-    parcel.batch.add(entry);
-    if (parcel.batch.full) this.#send(parcel);
+  #add(call: Call, entry: Entry): void {
+    if (call.lane === 'ordinary' && this.#busy) this.server.flow.backlog.count(ownersOf(entry.job));
+    this.#load += call.add(entry);
+    if (call.full) this.#send(call);
   }
 
   readonly #flush = (): void => {
-    const latest = this.#latest as Parcel;
-    const parcels = this.#others?.set(latest.id, latest).values() ?? [latest];
+    const latest = this.#latest as Call;
+    const others = this.#others;
     this.#latest = undefined;
     this.#others = undefined;
-    for (const parcel of parcels) if (!parcel.batch.full) this.#send(parcel);
+    if (others) {
+      for (const call of others.set(latest.id, latest).values()) if (!call.full) this.#send(call);
+    } else if (!latest.full) this.#send(latest);
   };
 
-  #send(parcel: Parcel): void {
-    this.server.submit(new Call(this.#context, this, parcel, this.#topology.headOf(parcel.slot)));
+  #send(call: Call): void {
+    call.seal(this.#topology.headOf(call.slot));
+    this.server.submit(call);
   }
 }

@@ -6,14 +6,10 @@ import type { Queue, Waiting } from '../flow/queue.js';
 import type { Topology } from '../topology/topology.js';
 import type { ServerClock } from '../transport/clock.js';
 import type { Due } from '../transport/deadlines.js';
-import { decode, type Reply } from '../wire/decode.js';
-import { type Encoded, encode } from '../wire/encode.js';
-import { writeHeader } from '../wire/format.generated.js';
-import { type Entry, isWatching, tagOf } from './batch.js';
-import { type Lane, ownersOf, type Parcel } from './parcel.js';
+import { decode, type Reply, type Resubmitter } from '../wire/decode.js';
+import { type Encoded, loneArguments } from '../wire/encode.js';
+import { Batch, type Entry, ownersOf, tagOf } from './batch.js';
 import { RECALL_WITHIN_MS, type Receipt, type Receipts, serialOf } from './receipts.js';
-
-const NONE: readonly Entry[] = [];
 
 function reject({ waiters }: Entry, error: TallygateError): void {
   for (const waiter of waiters) waiter.reject(error);
@@ -43,27 +39,19 @@ export interface CallOwner {
   finished(load: number): void;
 }
 
-/** One batch on its way. Every attempt carries the same receipt and the same jobs; only the times change. */
-export class Call implements Due<Call>, Waiting {
-  readonly head: string;
-  readonly slot: Slot;
-  readonly lane: Lane;
+/** A batch, and then its way to Redis and back. Every attempt carries the same receipt and jobs; only the times change. */
+export class Call extends Batch implements Due<Call>, Waiting, Resubmitter {
+  head: string = '';
+  tag: string = '';
   /** The owners of all its jobs, if it is part of a flood. */
-  readonly flood: string | undefined;
-  readonly finishing: boolean;
-  readonly load: number;
-  readonly tag: string;
-  readonly full: boolean;
-  readonly madeAt: number;
+  flood: string | undefined;
+  // Times start as fractions, or V8 would move each call to another layout when they are set.
+  madeAt: number = Number.NaN;
   /** When the callers stop waiting, by `Runtime.now`. */
-  deadline: number;
-  /** The deadline is that of a job with several steps, or of an earlier call, so it cannot be postponed. */
-  readonly sharesDeadline: boolean;
-  /** How far the server's clock may be from its estimate before it turns the call away. */
-  readonly slackMs: number;
-  firstSentAt: number | undefined;
+  deadline: number = Number.NaN;
   /** When the client wrote its first attempt. */
-  leftAt: number = 0;
+  leftAt: number = 0.5;
+  firstSentAt: number | undefined;
   attempts: number = 0;
   /** That of its latest attempt, on a client that resends by itself. */
   socket: object | undefined;
@@ -72,44 +60,40 @@ export class Call implements Due<Call>, Waiting {
   earlier: Call | undefined;
   later: Call | undefined;
   queue: Queue<this> | undefined;
-  readonly #version: number;
   readonly #context: Context;
   readonly #owner: CallOwner;
-  #entries: readonly Entry[];
   #encoded: Encoded | undefined;
-  readonly #reusesReceipt: boolean;
   /** One that another call will use again. Any other call's receipt is its own, and soon expires. */
   #receipt: Receipt | undefined;
 
-  constructor(
-    context: Context,
-    owner: CallOwner,
-    { batch, load, slot, lane, finishing, version }: Parcel,
-    head: string,
-  ) {
-    const { entries, deadline, full } = batch;
-    this.head = head;
-    this.slot = slot;
-    this.lane = lane;
-    this.finishing = finishing;
-    this.load = load;
-    const { job } = entries[0] as Entry;
-    this.tag = tagOf(job);
-    this.flood = lane === 'flood' ? ownersOf(job) : undefined;
-    this.madeAt = context.runtime.now();
-    this.deadline = deadline ?? this.madeAt + context.timeoutMs;
-    this.sharesDeadline = deadline !== undefined;
-    this.slackMs = Math.min(context.timeoutMs / 10, 20);
-    this.full = full;
-    this.#version = version;
-    this.#reusesReceipt = batch.reusesReceipt;
+  constructor(context: Context, owner: CallOwner, ...batch: ConstructorParameters<typeof Batch>) {
+    super(...batch);
     this.#context = context;
     this.#owner = owner;
-    this.#entries = entries;
+  }
+
+  /** Ends the gathering, which starts the timeout. */
+  seal(head: string): void {
+    const { job } = this.entries[0] as Entry;
+    this.head = head;
+    this.tag = tagOf(job);
+    if (this.lane === 'flood') this.flood = ownersOf(job);
+    this.madeAt = this.#context.runtime.now();
+    this.deadline = this.sharedDeadline ?? this.madeAt + this.#context.timeoutMs;
+  }
+
+  /** Its deadline cannot be postponed. */
+  get sharesDeadline(): boolean {
+    return this.sharedDeadline !== undefined;
+  }
+
+  /** How far the server's clock may be from its estimate before it turns the call away. */
+  get slackMs(): number {
+    return Math.min(this.#context.timeoutMs / 10, 20);
   }
 
   get open(): boolean {
-    return this.#entries.length > 0;
+    return this.entries.length > 0;
   }
 
   /** A failed attempt may have been applied, and its receipt does not outlast a deadline that was postponed. */
@@ -123,29 +107,25 @@ export class Call implements Due<Call>, Waiting {
     return this.#encoded?.writes === true;
   }
 
-  get size(): number {
-    return this.#entries.reduce((sum, { waiters }) => sum + waiters.length, 0);
-  }
-
   owners(): string[] {
-    return this.#entries.map(({ job }) => ownersOf(job));
+    return this.entries.map(({ job }) => ownersOf(job));
   }
 
   /** Has the server surveyed again, if that is due or might lift an objection to one of the jobs. */
   review(topology: Topology, now: number): void {
     topology.review(now);
-    if (topology.hasObjections) for (const { job } of this.#entries) topology.reconsider(job, now);
+    if (topology.hasObjections) for (const { job } of this.entries) topology.reconsider(job, now);
   }
 
   /** Whether it may be sent as it was gathered. */
   fits(topology: Topology): boolean {
-    if (this.#version !== topology.version) return false;
-    return !topology.hasObjections || !this.#entries.some(({ job }) => topology.objectionTo(job));
+    if (this.version !== topology.version) return false;
+    return !topology.hasObjections || !this.entries.some(({ job }) => topology.objectionTo(job));
   }
 
   /** Ends a call that does not fit, and that Redis has not applied, by starting each of its jobs again. */
   regroup(onOutage: (error: TallygateError) => void): void {
-    const refused = this.#entries.flatMap((entry) => {
+    const refused = this.entries.flatMap((entry) => {
       const error = this.#owner.reroute(entry, this.deadline);
       return error ? { entry, error } : [];
     });
@@ -162,43 +142,36 @@ export class Call implements Due<Call>, Waiting {
     return (this.#encoded as Encoded).keys;
   }
 
-  /** The argument of an attempt made at `sentAt`. One that `mayBeCopied` leaves a receipt even if it is refused. */
-  attempt(clock: ServerClock, sentAt: number, mayBeCopied: boolean): string {
-    const { head } = this;
-    const { hasSlots } = this.#owner;
-    const { timeoutMs, runtime, shortcut } = this.#context;
-    this.attempts++;
-    if (!this.#encoded) {
-      if (this.#reusesReceipt) this.#receipt = this.#owner.receipts.take(this.slot, head, this.tag, this.#version);
-      const receipt = this.#receipt?.key ?? receiptKey(head, this.tag, this.#context.nameReceipt());
-      this.#encoded = encode(
-        this.#entries,
-        { head, shortcut, hasSlots },
-        receipt,
-        clock.at(sentAt),
-        clock.forbidden ? runtime.wallClock() : undefined,
-      );
-      this.firstSentAt = sentAt;
-    }
+  /** The arguments of an attempt made at `sentAt`. One that `mayBeCopied` leaves a receipt even if it is refused. */
+  attempt(clock: ServerClock, sentAt: number, mayBeCopied: boolean): readonly string[] {
+    const { args, writes, lone } = this.#encoded ?? this.#encode(clock, sentAt);
+    const { slackMs } = this;
     // An estimate that is too late by more than the slack fails the first bound; by less, it keeps the second safe.
-    const notBefore = clock.at(sentAt - this.slackMs);
-    const deadline = clock.at(this.deadline - this.slackMs);
-    const receiptTtl =
-      this.#encoded.writes && (`"${timeoutMs + 1000 + (this.#receipt ? RECALL_WITHIN_MS : 0)}"` as const);
-    const serial = this.#receipt ? (`"${serialOf(this.#receipt)}"` as const) : false;
-    const needsReceipt = mayBeCopied || this.attempts > 1;
-    return `[${writeHeader({ notBefore, deadline, receiptTtl, needsReceipt, serial, hasSlots })}${this.#encoded.text}]`;
+    const notBefore = clock.at(sentAt - slackMs);
+    const deadline = clock.at(this.deadline - slackMs);
+    const receiptTtl = writes ? `${this.#context.timeoutMs + 1000 + (this.#receipt ? RECALL_WITHIN_MS : 0)}` : '';
+    const needsReceipt = ++this.attempts > 1 || mayBeCopied;
+    if (lone && !needsReceipt && !this.#receipt) return loneArguments(lone, notBefore, deadline, receiptTtl);
+    args[0] = `${notBefore}`;
+    args[1] = `${deadline}`;
+    args[2] = receiptTtl;
+    args[3] = (this.#receipt ? serialOf(this.#receipt) : '') + (needsReceipt ? '!' : '');
+    return args;
   }
 
-  succeed(reply: Reply): void {
+  /** Answers the callers from `from` up to `to`. It ends with the last. */
+  succeed(reply: Reply, from: number = 0, to: number = this.size): void {
     if (this.#receipt) this.#owner.receipts.putBack(this.slot, this.#receipt);
-    decode(this.#encoded as Encoded, reply, this.#context.shortcut, (entry, overdue) =>
-      overdue
-        ? this.#owner.store.stalled(entry, overdue, this.deadline)
-        : this.#owner.resubmit(entry, this.slot, this.deadline),
-    );
+    this.#receipt = undefined;
+    decode(this.#encoded as Encoded, reply, this.#context.encoder.plain, this, from, to);
+    if (to < this.size) return;
     this.#close();
     this.#owner.finished(this.load);
+  }
+
+  resubmit(entry: Entry, overdue?: readonly string[]): void {
+    if (overdue) this.#owner.store.stalled(entry, overdue, this.deadline);
+    else this.#owner.resubmit(entry, this.slot, this.deadline);
   }
 
   fail(error: TallygateError): void {
@@ -220,12 +193,23 @@ export class Call implements Due<Call>, Waiting {
     return this.firstSentAt === undefined || (!wasCopied && isFinal(this.lastError));
   }
 
+  #encode(clock: ServerClock, sentAt: number): Encoded {
+    const { head, tag } = this;
+    const { encoder, runtime } = this.#context;
+    if (this.reusesReceipt) this.#receipt = this.#owner.receipts.take(this.slot, head, tag, this.version);
+    const receipt = this.#receipt?.key ?? receiptKey(head, tag, this.#context.nameReceipt());
+    const callerNow = clock.forbidden ? runtime.wallClock() : undefined;
+    this.#encoded = encoder.encode(this.entries, head, this.#owner.hasSlots, receipt, clock.at(sentAt), callerNow);
+    this.firstSentAt = sentAt;
+    return this.#encoded;
+  }
+
   #giveUp(error: TallygateError): readonly Entry[] {
     const [encoded, receipt] = [this.#encoded, this.#receipt];
     if (this.#isUnapplied) {
       markUnapplied(error);
       if (receipt) this.#owner.receipts.putBack(this.slot, receipt);
-    } else if (encoded && receipt && this.#entries.some(({ waiters }) => waiters.some(isWatching))) {
+    } else if (encoded && receipt && this.entries.some(({ onUnheard }) => onUnheard)) {
       const keptUntil = (this.firstSentAt as number) + this.#context.timeoutMs + RECALL_WITHIN_MS;
       this.#owner.store.lost({ encoded, receipt, keptUntil });
     }
@@ -237,12 +221,9 @@ export class Call implements Due<Call>, Waiting {
     this.#owner.finished(this.load);
   }
 
-  /** A client may keep an unanswered call for as long as an outage lasts, so it is left holding nothing. */
   #close(): readonly Entry[] {
-    const entries = this.#entries;
-    this.#entries = NONE;
     this.#encoded = undefined;
     this.#receipt = undefined;
-    return entries;
+    return this.empty();
   }
 }

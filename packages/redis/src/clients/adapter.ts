@@ -11,7 +11,7 @@ export interface ClientAdapter {
   /** The address that serves a slot, as far as the client knows. */
   nodeOf(slot: number): string;
   /** `script` is the SHA-1 for `evalsha` and the source for `eval`. */
-  evaluate(command: 'evalsha' | 'eval', script: string, keys: string[], argument: string): Promise<unknown>;
+  evaluate(command: 'evalsha' | 'eval', script: string, keys: string[], args: readonly string[]): Promise<unknown>;
   /**
    * Only on a client that sends a command again by itself after a lost connection: the socket that serves a slot now,
    * or nothing if that cannot be told.
@@ -27,6 +27,11 @@ export interface ClientAdapter {
 }
 
 /** A script call, as node-redis takes it. */
-export function scriptCommand(command: 'evalsha' | 'eval', script: string, keys: string[], argument: string): string[] {
-  return [command === 'eval' ? 'EVAL' : 'EVALSHA', script, String(keys.length), ...keys, argument];
+export function scriptCommand(
+  command: 'evalsha' | 'eval',
+  script: string,
+  keys: string[],
+  args: readonly string[],
+): string[] {
+  return [command === 'eval' ? 'EVAL' : 'EVALSHA', script, String(keys.length), ...keys, ...args];
 }

@@ -99,9 +99,9 @@ function nodeRedisAdapter(client: NodeRedis): ClientAdapter {
     nodeOf,
     socketOf: isSentinel ? () => undefined : undefined,
     rediscover: isCluster ? (key) => redirect(prefix + key) : undefined,
-    evaluate(command, script, keys, argument) {
+    evaluate(command, script, keys, given) {
       const names = prefix ? keys.map((key) => prefix + key) : keys;
-      const args = scriptCommand(command, script, names, argument);
+      const args = scriptCommand(command, script, names, given);
       if (isCluster) return sendToOwner(client, names[0] as string, args);
       return isSentinel ? client.sendCommand(false, args) : client.sendCommand(args);
     },
@@ -118,7 +118,7 @@ function ioRedisAdapter(client: IoRedis): ClientAdapter {
     socketOf: (slot) => (isCluster ? client.connectionPool?.getInstanceByKey(nodeOf(slot as number)) : client)?.stream,
     rediscover: () => client.refreshSlotsCache?.(),
     // iovalkey prefixes and routes a command only if its name is in lower case.
-    evaluate: (command, script, keys, argument) => client.call(command, [script, keys.length, ...keys, argument]),
+    evaluate: (command, script, keys, args) => client.call(command, [script, keys.length, ...keys, ...args]),
   };
 }
 

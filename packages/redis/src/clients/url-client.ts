@@ -41,8 +41,8 @@ export class UrlClient implements ClientAdapter {
     return this.#owners.get(slot) ?? ENTRANCE;
   }
 
-  evaluate(command: 'evalsha' | 'eval', script: string, keys: string[], argument: string): Promise<unknown> {
-    const args = scriptCommand(command, script, keys, argument);
+  evaluate(command: 'evalsha' | 'eval', script: string, keys: string[], given: readonly string[]): Promise<unknown> {
+    const args = scriptCommand(command, script, keys, given);
     const node = this.isCluster ? this.#at(this.nodeOf(calculateSlot(keys[0] as string))) : this.#entrance;
     return node.send(args).catch((error: unknown) => this.#follow(error, args, 1));
   }

@@ -1,6 +1,6 @@
 import { Cache } from '@tallygate/core';
+import { JOBS_PER_KEY } from '../batching/batch.js';
 import type { Call } from '../batching/call.js';
-import { JOBS_PER_KEY } from '../batching/parcel.js';
 import { Queue } from './queue.js';
 
 class Flood extends Queue<Call> {

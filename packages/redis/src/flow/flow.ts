@@ -44,6 +44,10 @@ export class Flow {
     this.pace = new Pace(context.timeoutMs);
   }
 
+  get isIdle(): boolean {
+    return this.#inFlight.size === 0 && this.backlog.load === 0;
+  }
+
   /** Whether the call need not wait for any other. */
   isNext(call: Call): boolean {
     return call.lane !== 'flood' && !this.backlog.hasLine && this.#hasRoom();

@@ -20,6 +20,6 @@ export function scriptsOn({ client, head, url }: Context, errands: Errands, topo
     },
     // They are short and rare, so they go as source, which no server can have forgotten.
     run: async (source, keys, argument) =>
-      String(await errands.run(() => new Script(source).run(client, keys, argument, true))),
+      String(await errands.run(() => new Script(source).run(client, keys, [argument], true))),
   };
 }

@@ -71,7 +71,7 @@ export class RedisInsights implements InsightStore {
     let sent: Promise<unknown> | undefined;
     // A second attempt could count twice, so it only hears of the first again.
     await this.#errands.run(() => {
-      sent ??= SCRIPT.run(this.#context.client, [key], JSON.stringify(list), true);
+      sent ??= SCRIPT.run(this.#context.client, [key], [JSON.stringify(list)], true);
       return sent;
     });
   }

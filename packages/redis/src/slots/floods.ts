@@ -1,5 +1,5 @@
 import { isUnavailable, type Job, type Operation, type Outcome, refuses, valueIdOf } from '@tallygate/core';
-import { JOBS_PER_KEY } from '../batching/parcel.js';
+import { JOBS_PER_KEY } from '../batching/batch.js';
 import { isFinal, isMoving, isUnheard, Overload, wasShed } from '../failures.js';
 import type { Slots } from './steps.js';
 

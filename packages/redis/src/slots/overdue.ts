@@ -1,7 +1,7 @@
 /** Whoever meets an overdue intent finishes its attempt, so the death of a process needs no retry and no worker. */
 import { type Job, sleep } from '@tallygate/core';
 import type { Entry } from '../batching/batch.js';
-import { ownersOf } from '../batching/parcel.js';
+import { ownersOf } from '../batching/batch.js';
 import type { Slots } from './steps.js';
 import { conclude } from './verdict.js';
 

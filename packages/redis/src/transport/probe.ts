@@ -5,7 +5,7 @@ import type { Context } from '../context.js';
 import { isFinal } from '../failures.js';
 import type { Flow } from '../flow/flow.js';
 import type { Topology } from '../topology/topology.js';
-import { PROBE_ARGUMENT } from '../wire/encode.js';
+import { PROBE_ARGUMENTS } from '../wire/encode.js';
 import { BATCH, parseReply } from './batch-script.js';
 import type { ServerClock } from './clock.js';
 import type { Health } from './health.js';
@@ -106,7 +106,7 @@ export class Probe {
   #send(key: string, sentAt: number): void {
     const done = (text: string | undefined, error?: unknown): void => {
       const now = this.#context.runtime.now();
-      const reply = parseReply(text);
+      const reply = parseReply(text?.split(','));
       this.#unanswered = 0;
       if (reply) this.#owner.heard(reply[0], sentAt, now);
       else this.#health.lastError = error;
@@ -115,7 +115,9 @@ export class Probe {
     };
     this.#unanswered++;
     this.#sentAt = sentAt;
-    BATCH.ask(this.#context, [key], PROBE_ARGUMENT, this.#first).then(done, (error: unknown) => done(undefined, error));
+    BATCH.ask(this.#context, [key], PROBE_ARGUMENTS, this.#first).then(done, (error: unknown) =>
+      done(undefined, error),
+    );
     this.#first = false;
   }
 }

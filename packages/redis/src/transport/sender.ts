@@ -32,9 +32,9 @@ export class Sender {
     if (!call.sendable) return;
     const { client } = this.#context;
     call.socket = client.socketOf?.(call.slot);
-    const argument = call.attempt(this.#clock, sentAt, client.socketOf !== undefined && !call.socket);
-    BATCH.run(client, call.keys, argument, load).then(
-      (text) => this.#ended(call, sentAt, load, parseReply(text), 'ERR the script did not finish'),
+    const args = call.attempt(this.#clock, sentAt, client.socketOf !== undefined && !call.socket);
+    BATCH.run(client, call.keys, args, load).then(
+      (reply) => this.#ended(call, sentAt, load, parseReply(reply), 'ERR the script did not finish'),
       (error: unknown) => {
         if (!load && call.open && isScriptMissing(error)) this.send(call, sentAt, true);
         else this.#ended(call, sentAt, load, undefined, error ?? 'the client failed without a reason');

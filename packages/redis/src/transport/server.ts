@@ -121,8 +121,7 @@ export class Server implements FlowOwner, SenderOwner {
     if (call.writes && !this.flow.stuck.any) this.health.wrote();
     this.#deadlines.delete(call);
     this.flow.answered(call, now);
-    if (call.full) this.#stagger.run(() => call.succeed(reply));
-    else call.succeed(reply);
+    this.#stagger.answer(call, reply, this.flow.isIdle);
   }
 
   failed(call: Call, error: unknown, final: boolean): void {

@@ -1,6 +1,10 @@
 import type { Runtime } from '@tallygate/core';
+import type { Call } from '../batching/call.js';
+import type { Reply } from '../wire/decode.js';
 
 const LONGEST_LINE: number = 4;
+/** With so many callers, a call that Redis had all to itself is worth two. */
+const WORTH_SPLITTING: number = 16;
 
 /**
  * Keeps Node and Redis from taking turns. node-redis writes at the end of a turn of the event loop, so full batches
@@ -15,8 +19,17 @@ export class Stagger {
     this.#runtime = runtime;
   }
 
+  /** `isLast`: Redis now has nothing to do. Half the callers then hear a turn later, so that their next calls alternate. */
+  answer(call: Call, reply: Reply, isLast: boolean): void {
+    if (isLast && call.size >= WORTH_SPLITTING && this.#waiting.length === 0) {
+      this.#run(() => call.succeed(reply, 0, call.size >> 1));
+      this.#run(() => call.succeed(reply, call.size >> 1));
+    } else if (call.full) this.#run(() => call.succeed(reply));
+    else call.succeed(reply);
+  }
+
   /** Runs each task once the client has written what the one before led to. */
-  run(task: () => void): void {
+  #run(task: () => void): void {
     this.#waiting.push(task);
     if (!this.#busy) this.#next();
   }

@@ -13,18 +13,10 @@ import {
 import type { Entry } from '../batching/batch.js';
 import { type WireJob, writeJob, writeOp } from './format.generated.js';
 import { declaresHolds, noteTicketOf, pushOperationKeys } from './keys.js';
-import type { Shortcut } from './shortcut.js';
 
 /** A backlog that has not cleared in this many calls gets larger ones, or a distant Redis would never catch up. */
 const PATIENT_CALLS: number = 8;
 const LARGE_BUDGET: number = 800;
-
-/** What a call's jobs are written for. */
-export interface Encoding {
-  readonly head: string;
-  readonly shortcut: Shortcut;
-  readonly hasSlots: boolean;
-}
 
 /** JSON has no Infinity. The script takes anything past 2^53 for it. */
 function finite(number: number): number | string {
@@ -123,23 +115,20 @@ function guardsOf(job: Job, hasSlots: boolean): string | undefined {
   return hasSlots && (isOnReservation(job) || job.verb === 'refund') ? job.ticket : undefined;
 }
 
-export function describeRun(
-  entries: readonly Entry[],
+export function describeJob(
+  entry: Entry,
   periods: readonly Period[],
   now: number | undefined,
   keysEach: number,
-  { shortcut, hasSlots }: Encoding,
+  hasSlots: boolean,
 ): string {
-  const entry = entries[0] as Entry;
   const { job } = entry;
   const { verb, operations, ticket, record, step } = job;
   const described: WireJob = {
     verb,
-    count: entries.length,
-    copies: entry.waiters.length,
     keysEach,
     size: operations.length,
-    shortcut: shortcut.choose(entry),
+    hasSlots,
     now,
     ticket,
     recordTtl: record?.ttlMs,
@@ -154,9 +143,9 @@ export function describeRun(
     guards: ticket && guardsOf(job, hasSlots),
   };
   Object.assign(described, detailsOf(job), step && describeStep(step, job));
-  let text = `,${writeJob(described)}`;
+  let text = `[${writeJob(described)}`;
   for (let index = 0; index < operations.length; index++) {
     text += `,${describeOperation(operations[index] as Operation, periods[index] as Period, entry, !!described.guards)}`;
   }
-  return text;
+  return `${text}]`;
 }

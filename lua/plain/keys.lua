@@ -1,0 +1,6 @@
+-- How many keys an operation has, and whether the last is a lock-out's.
+return function(rule, flags)
+  local locksOut = string.find(flags, 'L', 1, true)
+  local values = (rule == 'sliding' or rule == 'sliding-few' or string.find(flags, 'H', 1, true)) and 2 or 1
+  return locksOut and values + 1 or values, locksOut
+end
