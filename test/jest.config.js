@@ -8,6 +8,8 @@ module.exports = {
   globalSetup: '<rootDir>/test/support/global-setup.js',
   // The tests spend much of their time waiting for servers.
   maxWorkers: '100%',
+  // A worker that has run many suites becomes several times slower.
+  workerIdleMemoryLimit: '500MB',
   testTimeout: 30_000,
   moduleNameMapper: {
     '^tallygate$': '<rootDir>/packages/main/src/index.ts',
