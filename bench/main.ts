@@ -19,6 +19,7 @@ import { peers } from './sections/peers.js';
 import { scale } from './sections/scale.js';
 import { shards } from './sections/shards.js';
 import { single } from './sections/single.js';
+import { support } from './sections/support.js';
 import { waiting } from './sections/waiting.js';
 import { infoField, ROOT, tool, withRedis } from './servers.js';
 import { parseSlice, pick, type Slice, USAGE, UsageError } from './slice.js';
@@ -37,6 +38,7 @@ const PUBLISHED: Readonly<Record<string, Run>> = {
   waiting,
   jobs,
   overrides,
+  support,
   memory,
   scale,
   calls,

@@ -1,11 +1,16 @@
-// A tour of Tallygate: an app-wide limit, a daily quota, stock and a balance. `npm start` runs it.
+// A tour of Tallygate: an app-wide limit, a daily quota, stock, a balance and the console. `npm start` runs it.
 import express, { type NextFunction, type Request, type Response } from 'express';
 import { createLimiter, type Key, TallygateError } from 'tallygate';
+import { createConsole } from 'tallygate/console';
 import { ipKey, quota, rateLimit } from 'tallygate/express';
+import { clock, fillPastHour, fillPastYear, findCustomers, keepBusy, SAMPLE_LIMITS } from './demo-samples.js';
 
 const { PORT = '3000', HOST = '127.0.0.1', REDIS_URL } = process.env;
-const limiter = createLimiter(REDIS_URL ? { redis: REDIS_URL } : {});
+const limiter = createLimiter({ clock, ...(REDIS_URL && { redis: REDIS_URL }) });
 
+const api = { name: 'api', limit: 100, window: '1m' };
+const coupons = { name: 'coupons', limit: 3, window: 'day' };
+const seats = limiter.counter({ name: 'seats', hold: '10m', retain: '30d', journal: true });
 const stock = limiter.counter({ name: 'stock', lower: 0 });
 const points = limiter.counter({ name: 'points', lower: 0, policy: 'clamp' });
 // With `ifAbsent`, a restart or a second process does not fill the shelf again.
@@ -17,14 +22,30 @@ await stock.set('widget', 5, { ifAbsent: true }).catch((error: Error) => {
 /** A real app takes the user from its session: anyone can send any header. */
 const userOf = (req: Request): Key => req.get('x-user') || ipKey(req.ip);
 
+/** A real app asks its own sign-in. This one trusts a browser on the same machine, under a name that no site can have. */
+const isLocal = (req: Request): boolean =>
+  /^(::1|(::ffff:)?127\.0\.0\.1)$/.test(req.ip ?? '') && ['127.0.0.1', 'localhost', '[::1]'].includes(req.hostname);
+
+const isFirstRun = await fillPastYear(limiter);
+const support = createConsole({
+  limiter,
+  limits: [...SAMPLE_LIMITS, api, coupons],
+  counters: [seats, stock, points],
+  authorize: (req: Request) => isLocal(req) && { user: 'you@example.com', canChange: true },
+  search: findCustomers,
+});
+if (isFirstRun) await fillPastHour(limiter, seats);
+keepBusy(limiter, seats);
+
 const app = express();
-app.use(rateLimit({ limiter, name: 'api', limit: 100, window: '1m', key: userOf }));
+app.use('/admin/limits', support.node);
+app.use(rateLimit({ limiter, ...api, key: userOf }));
 
 app.get('/', (req, res) => {
   res.json(req.rateLimit?.limits[0]);
 });
 
-app.post('/coupons', quota({ name: 'coupons', limit: 3, window: 'day' }), (req, res) => {
+app.post('/coupons', quota(coupons), (req, res) => {
   res.json({ coupon: 'WELCOME10', leftToday: req.rateLimit?.limits[0]?.remaining });
 });
 
@@ -57,6 +78,8 @@ const curl = (method: string, path: string): string =>
 
 app.listen(Number(PORT), HOST).on('listening', () => {
   console.log(`Listening on ${url}, counting ${REDIS_URL ? 'in Redis' : 'in memory (set REDIS_URL to use Redis)'}.
+
+# The console, with sample customers: ${url}/admin/limits
 
 # Every request counts against 100 a minute for its user
 ${curl('GET', '/')}

@@ -14,6 +14,7 @@ local SIGNED = { rule = { signed = true } }
 call.now = -1
 
 local function read(key, kind)
+  local split
   if kind == 'holds' or kind == 'entries' or kind == 'periods' or kind == 'draws' or kind == 'packs' then
     local stored = redis.call('TYPE', key).ok
     return (stored == 'zset' or stored == 'none') and {} or require('lib.corrupt')(key)
@@ -23,7 +24,7 @@ local function read(key, kind)
   elseif kind == 'marks' and type(redis.pcall('GET', key)) == 'table' then
     require('lib.corrupt')(key)
   elseif kind == 'split' then
-    require('lib.split').read(key)
+    split = require('lib.split').read(key)
   elseif kind == 'wallet' then
     require('lib.wallet').read(key)
   elseif kind == 'note' then
@@ -31,7 +32,7 @@ local function read(key, kind)
   elseif kind == 'once' then
     require('lib.record').read(key)
   end
-  local cell = (kind == 'cell' or kind == 'signed') and cells.read(key, kind == 'signed' and SIGNED or nil)
+  local cell = split or (kind == 'cell' or kind == 'signed') and cells.read(key, kind == 'signed' and SIGNED or nil)
   if not cell or cell.missing then
     return {}
   end

@@ -1,6 +1,7 @@
 // Builds dist/: the Lua scripts, then the package as ESM and as CommonJS.
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { buildSync } from 'esbuild';
+import { buildConsoleAssets } from './console-assets.js';
 import { bundle } from './lua.js';
 import { root, tsc } from './run.js';
 import { checkWire, typeScriptWire } from './wire.js';
@@ -65,8 +66,10 @@ writeFileSync('packages/redis/src/wire/format.generated.ts', `// Made from lua/w
 embed('survey', 'packages/redis/src/topology');
 embed('overrides', 'packages/redis/src/overrides');
 embed('insights', 'packages/redis/src/insights');
+embed('console', 'packages/console/src/records');
 embed('read', 'packages/console/src/command');
 embed('keep-usage', 'packages/console/src/command/commands');
+buildConsoleAssets();
 const { version } = JSON.parse(readFileSync('package.json', 'utf8'));
 writeFileSync('packages/console/src/command/version.generated.ts', `export const VERSION: string = '${version}';\n`);
 

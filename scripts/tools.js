@@ -15,6 +15,7 @@ const PACKAGES = {
   'redis-server': { conda: 'redis-server', apt: 'redis-server' },
   'redis-benchmark': { conda: 'redis-server', apt: 'redis-tools' },
   'valkey-server': { conda: 'valkey-server' },
+  chromium: { apt: 'chromium' },
   bun: { conda: 'bun' },
   // conda-forge has 2.8.0, in which what a Deno.serve handler queues with nextTick waits for the next timer.
   deno: { npm: 'deno@2.9' },

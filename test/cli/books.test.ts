@@ -47,13 +47,8 @@ async function followAnAccount({ app, json, text, rows }) {
     await limiter.override({ key: 'ann', name: 'tokens' }, { limit: 5000, note: 'ticket 812' });
   });
   const [seen, usage, doctor] = await Promise.all([text('inspect', 'ann'), rows('--name', 'tokens'), json('doctor')]);
-  const cells = cellsOf(seen.stdout.replace(/room in .*/g, 'room in SOME'));
-  expect(cells.slice(0, 8)).toEqual([
-    ['KEY', 'NAME', 'WINDOW', 'STANDING', 'NEXT CALL'],
-    ['ann', 'api', WINDOW, '60 of 60 used', 'REFUSED: the limit is spent; room in SOME'],
-    ['ann', 'stock', '0 of 10 left', 'REFUSED: none is left; room in SOME'],
-    ['ann', 'tokens', WINDOW, '12 of 5,000 used', 'allowed'],
-    [''],
+  const cells = cellsOf(seen.stdout);
+  expect(cells.slice(0, 3)).toEqual([
     ['Overrides:'],
     ['KEY', 'NAME', 'LIMIT', 'UNTIL', 'NOTE'],
     ['ann', 'tokens', '5,000', expect.any(String), '"ticket 812"'],
@@ -131,8 +126,8 @@ test('export says what --at leaves out', async () => {
   expect(await summary('points', '2020-11')).toContain('leave out --at');
 });
 
-test('under every algorithm, a user who may only read is told what peek says', async () => {
-  const { app, prefix } = setUp();
+test('under every algorithm, inspect says what peek says, and a user who may only read sees what is stored', async () => {
+  const { app, prefix, knowing } = setUp();
   const hourly = { ...api, limit: 3, window: '100h' };
   const limits = [
     { ...hourly, name: 'a', align: 'first-hit', hold: '1h' },
@@ -148,33 +143,23 @@ test('under every algorithm, a user who may only read is told what peek says', a
     await limiter.reserve(limits[0], { label: 'first' });
     for (const limit of limits) await inTurn(3, () => limiter.consume(limit));
     await limiter.override({ key: 'ann', name: 'h' }, { limit: 0, for: '1h' });
-    await limiter.consume([
-      { ...api, name: 'plan' },
-      { ...api, name: 'plan', key: 'bob', limit: 9 },
-    ]);
     return Promise.all(limits.map((limit) => limiter.peek(limit)));
   });
   await addSupportUser(redis.server, prefix, 'secret');
-  const { standings, entries } = await commandFor(redis.server.url.replace('//', '//support:secret@'), prefix).json(
-    'inspect',
-    'ann',
-  );
-  expect(standings).toMatchObject([
-    ...peeks.map(({ allowed, reason, retryAfterMs, limits: [{ name, used, limit }] }) => ({
-      ...{ name, used, limit, allowed, reason },
+  const [{ entries }, { standings }] = await Promise.all([
+    commandFor(redis.server.url.replace('//', '//support:secret@'), prefix).json('inspect', 'ann'),
+    knowing(...limits).json('inspect', 'ann'),
+  ]);
+  expect(standings).toMatchObject(
+    peeks.map(({ allowed, retryAfterMs, limits: [{ name, used }] }, index) => ({
+      ...{ name, used, allowed, limit: limits[index].limit, cause: { g: 'locked-out', h: 'banned' }[name] ?? 'spent' },
       retryAfterMs: expect.closeTo(retryAfterMs, -5),
     })),
-    { name: 'plan', used: 1, limit: null, allowed: null },
-  ]);
+  );
   // The first release's ACL for support has no commands for overrides.
   await redis.server.admin.acl('SETUSER', 'support', '-zrangebyscore', '-zmscore', '-xrange');
   const older = await commandFor(redis.server.url.replace('//', '//support:secret@'), prefix).json('inspect', 'ann');
-  expect([older.code, older.entries.length, older.standings, older.overrides]).toEqual([
-    0,
-    entries.length,
-    undefined,
-    null,
-  ]);
+  expect([older.code, older.entries.length, older.overrides]).toEqual([0, entries.length, null]);
   expect(entries[0].holds).toMatchObject([{ amount: 1, label: 'first' }]);
 });
 

@@ -50,14 +50,14 @@ async function closeTickets({ app, json }) {
   expect(await app((limiter) => limiter.consume(api))).toMatchObject({ allowed: false, limits: [{ limit: 3 }] });
 }
 
-async function banInLists({ app, json }) {
+async function banInLists({ app, json, knowing }) {
   const byRoute = { ...api, key: ['/login', address] };
   const listed = JSON.stringify(byRoute.key);
   await app((limiter) => limiter.consume(byRoute));
   await json('block', '203.0.113.7');
   expect((await app((limiter) => limiter.consume(byRoute))).reason).toBe('blocked');
-  const [seen, lifted] = await Promise.all([json('inspect', listed), json('unblock', listed)]);
-  expect(seen).toMatchObject({ standings: [{ allowed: false, banned: true }], overrides: [{ key: address }] });
+  const [seen, lifted] = await Promise.all([knowing(api).json('inspect', listed), json('unblock', listed)]);
+  expect(seen).toMatchObject({ standings: [{ allowed: false, cause: 'banned' }], overrides: [{ key: address }] });
   expect(lifted).toMatchObject({ code: 1, bans: [], kept: { bans: [{ key: address }] } });
 }
 
@@ -178,46 +178,34 @@ test('unblock lifts a lock-out, and keeps usage, grants and a raised limit', asy
   expect(await admin.mget(await admin.keys(`${desk.prefix}:1:{ann}:api:*`))).toEqual(['5 granted=1']);
 });
 
-test('grant says what it cannot know, and takes it from flags or from what the key has stored', async () => {
+test('with no config, grant says what it cannot know, and takes it from flags', async () => {
   const { app, json } = setUp();
   const anchored = { ...plan, name: 'anchored', anchor: '2020-03-05T10:00:00Z' };
   const zoned = { ...plan, name: 'zoned' };
   const team = { ...api, name: 'team', partition: 'acme' };
   const bucket = { ...api, name: 'bucket', algorithm: 'token-bucket' };
   await app((limiter) => limiter.consume([anchored, zoned, { ...zoned, key: 'bob', timeZone: 'UTC' }, team, bucket]));
-  const grant = (key, name, ...more) => json('grant', key, '5', '--name', name, ...more);
+  const grant = (name, ...more) => json('grant', 'ann', '5', '--name', name, ...more);
   const refused = await Promise.all([
-    grant('ann', 'unheard-of'),
-    grant('ann', 'zoned'),
-    grant('cat', 'anchored'),
-    grant('ann', 'anchored', '--anchor', '2020-04-01'),
-    grant('cat', 'team'),
-    grant('ann', 'bucket'),
+    grant('apl', '--window', '1m'),
+    ...['zoned', 'anchored', 'team', 'bucket'].map((name) => grant(name)),
   ]);
   expect(refused.map(({ code, error }) => [code, error.message])).toEqual(
-    ['the window and time zone', 'the time zone', 'the anchor', 'this key counts in', 'the partition', 'no window'].map(
-      (text) => [2, expect.stringContaining(text)],
-    ),
+    ['apl is not published', 'or --time-zone', 'or --anchor', 'or --partition', 'no window'].map((text) => [
+      2,
+      expect.stringContaining(text),
+    ]),
   );
   await Promise.all([
-    grant('ann', 'anchored'),
-    grant('ann', 'zoned', '--time-zone', 'Asia/Tokyo'),
-    grant('ann', 'team'),
+    grant('anchored', '--anchor', anchored.anchor),
+    grant('zoned', '--time-zone', 'Asia/Tokyo'),
+    grant('team', '--partition', 'acme'),
   ]);
   const { limits } = await app((limiter) => limiter.peek([anchored, zoned, team]));
   expect(limits.map(({ limit }) => limit)).toEqual([15, 15, 8]);
 });
 
-test('a grant that nothing bears out comes with a warning', async () => {
-  const { app, json } = setUp();
-  await app((limiter) => limiter.consume(api), { insights: false });
-  const grants = await Promise.all(
-    ['api', 'apl'].map((name) => json('grant', 'ann', '5', '--name', name, '--window', api.window)),
-  );
-  expect(grants.map(({ warnings }) => warnings)).toEqual([[], [expect.stringContaining('apl is not published')]]);
-});
-
-test('inspect tells unset stock from sold out and shows no limit under a ban; export says what is retained', async () => {
+test('inspect tells unset stock from sold out and shows a ban; export says what is retained', async () => {
   const { app, text } = setUp();
   await app(async (limiter) => {
     await limiter.counter({ name: 'stock', mustExist: true }).set('sold', 0);
@@ -230,9 +218,9 @@ test('inspect tells unset stock from sold out and shows no limit under a ban; ex
     text('inspect', 'ann', '--name', 'api'),
     text('export', '--name', 'plan', '--at', '2020-01'),
   ]);
-  expect(sold.stdout).toMatch(/0 left +REFUSED: none is left/);
+  expect(sold.stdout).toMatch(/sold +stock +counter +0 +never/);
   expect(lost.stdout).toContain('it was never set');
-  expect(banned.stdout).toMatch(/ 1 used +REFUSED: banned\n.*with any unspent leases/s);
+  expect(banned.stdout).toMatch(/ banned .* 1 used .*with any unspent leases/s);
   expect(past.stderr).toBe('Exported 0 rows.\nNothing of plan is kept for that window. It retains 90d.\n');
 });
 

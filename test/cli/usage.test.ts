@@ -105,7 +105,7 @@ test('the documented ACL lets support look but not reset', async () => {
   const { json } = commandFor(redis.server.url.replace('//', '//support:password@'), 'shop');
   const [inspected, reset] = await Promise.all([json('inspect', 'alice'), json('reset', 'alice', '--all')]);
   expect(inspected).toMatchObject({ code: 0, entries: [{ value: 1, holds: [{ amount: 1 }] }] });
-  expect(reset).toMatchObject({ code: 3, error: { message: expect.stringMatching(/^UNLINK failed.*NOPERM/) } });
+  expect(reset).toMatchObject({ code: 3, error: { message: expect.stringMatching(/NOPERM/) } });
   expect(reset.error.message).not.toContain('support');
 });
 

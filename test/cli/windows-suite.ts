@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Cluster } from 'ioredis';
 import { createLimiter } from 'tallygate';
-import { cellsOf, commandFor } from './run';
+import { commandFor, commandWithConfig } from './run';
 
 jest.setTimeout(90_000);
 
@@ -59,18 +59,12 @@ export function windowsSuite(start) {
     return { app, ago, exported, prefix, ...command };
   }
 
-  test.each([
-    ['one zone', undefined],
-    ['a zone for each customer', 'Pacific/Chatham'],
-  ])('a day that is retained for a few hours is not taken for the present one, with %s', async (_how, otherZone) => {
+  test('a day that is retained for a few hours is not taken for the present one', async () => {
     const { app, ago, exported, json } = setUp();
     const { timeZone, yesterday, endsAt } = zoneJustPastMidnight();
     const daily = { ...api, window: 'day', timeZone, retain: '6h' };
     await ago(6 * HOUR, (limiter) => limiter.consume({ ...daily, cost: 40 }));
-    await app(async (limiter) => {
-      await limiter.consume({ ...daily, cost: 3 });
-      await limiter.peek({ ...daily, key: 'bob', timeZone: otherZone ?? timeZone });
-    });
+    await app((limiter) => limiter.consume({ ...daily, cost: 3 }));
     const [present, past, top, seen] = await Promise.all([
       exported(),
       exported('--at', yesterday),
@@ -93,14 +87,14 @@ export function windowsSuite(start) {
     expect((await app((limiter) => limiter.usage(daily))).map(({ used }) => used)).toEqual([40, 0]);
   });
 
-  test('where both the zone and retain differ between keys, it asks for the zone', async () => {
-    const { app, ago, exported, json, text } = setUp();
+  test('where the zone differs between keys, it asks for the zone, or has it from the config', async () => {
+    const { app, ago, exported, json, text, prefix } = setUp();
     const { timeZone, endsAt } = zoneJustPastMidnight();
     const daily = { ...api, window: 'day', timeZone, retain: '6h' };
     await ago(6 * HOUR, (limiter) => limiter.consume({ ...daily, cost: 40 }));
     await app(async (limiter) => {
       await limiter.consume({ ...daily, cost: 3 });
-      await limiter.peek({ ...daily, key: 'bob', timeZone: 'Pacific/Chatham', retain: '9d' });
+      await limiter.peek({ ...daily, key: 'bob', timeZone: 'Pacific/Chatham' });
     });
     const zone = ['--time-zone', timeZone];
     const [unplaced, present, seen, refused, grant] = await Promise.all([
@@ -114,8 +108,20 @@ export function windowsSuite(start) {
     expect(unplaced.rows.map(({ settled }) => settled)).not.toContain(40);
     expect(present.rows).toMatchObject([{ settled: 3 }]);
     expect(seen.stdout).toContain(
-      'When api resets is unknown, since its time zone differs between keys: add --time-zone.',
+      'When api resets is unknown, since its time zone differs between keys: add --time-zone or --config.',
     );
+    const byAccount = ({ definePlans }, zone) => ({
+      limits: Object.values(
+        definePlans({
+          limits: { api: { window: 'day', retain: '6h' } },
+          plans: { free: { api: 60 } },
+          account: () => ({ plan: 'free', timeZone: zone }),
+        }),
+      ),
+    });
+    const told = commandWithConfig({ redis: servers[0].url, prefix }, byAccount, timeZone);
+    const [row, top] = await Promise.all([told.json('export', '--name', 'api'), told.json('top', '--name', 'api')]);
+    expect([row, top.entries]).toMatchObject([{ code: 0, settled: 3 }, [{ value: 3, resetAt: endsAt }]]);
     expect(refused.error.message).toContain('nothing was reset: add --time-zone');
     expect(Math.abs(Date.parse(grant.until) - Date.parse(endsAt))).toBeLessThan(20_000);
     expect(await json('reset', 'ann', '--name', 'api', ...zone)).toMatchObject({
@@ -149,7 +155,7 @@ export function windowsSuite(start) {
     expect(await json('reset', 'ann', '--name', 'api')).toMatchObject({ code: 0, cleared: [{ value: 1 }] });
   });
 
-  test('grant knows a counter and a key with no anchor, and override a name in the wrong case', async () => {
+  test('grant knows an unpublished name and a key with no anchor, and override a name in the wrong case', async () => {
     const { app, json, text } = setUp();
     const monthly = { ...api, window: 'month', retain: '90d' };
     await app(async (limiter) => {
@@ -162,7 +168,7 @@ export function windowsSuite(start) {
       grant('api'),
       text('override', 'cy', '--name', 'API', '--limit', '5'),
     ]);
-    expect(counter.error.message).toContain('is a counter');
+    expect(counter.error.message).toContain('wallet is not published');
     expect(miscased.stdout).toContain('No limiter has published a limit named API');
     await grant('api', '--anchor', /\d{4}-01-01/.exec(unplaced.error.message)[0]);
     expect((await app((limiter) => limiter.peek(monthly))).limits[0].limit).toBe(65);
@@ -228,7 +234,7 @@ export function windowsSuite(start) {
     expect(journal.rows.map(({ verb, amount }) => `${verb} ${amount}`).sort()).toEqual(['add 10', 'add 5']);
   });
 
-  test('once published, an overdrawn counter says so, and --kind may not contradict it', async () => {
+  test('once published, an overdrawn counter shows as one, and --kind may not contradict it', async () => {
     const { app, exported, text } = setUp();
     await app(
       async (limiter) => {
@@ -238,10 +244,7 @@ export function windowsSuite(start) {
       { insights: true },
     );
     const [{ stdout }, asLimit] = await Promise.all([text('inspect', 'ann'), exported('--kind', 'limit')]);
-    expect(cellsOf(stdout).slice(1, 3)).toEqual([
-      ['ann', 'api', '36500d', '3 of 10 overdrawn', 'allowed'],
-      ['ann', 'debt', '1,500 overdrawn', 'allowed'],
-    ]);
+    expect(stdout).toMatch(/api +window +36500d +-3 .*debt +counter +-1,500 /s);
     expect(asLimit).toMatchObject({ code: 2, stdout: expect.stringContaining('not published as a limit') });
   });
 }

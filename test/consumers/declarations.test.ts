@@ -25,6 +25,8 @@ const SETTINGS = {
   'tallygate/express-rate-limit': `${EXPRESS} import { rateLimit } from 'express-rate-limit';
     declare const store: TallygateStore;`,
   'tallygate/throttler': `import { ThrottlerModule } from '@nestjs/throttler'; declare const storage: TallygateStorage;`,
+  'tallygate/console': `${EXPRESS} import type Router from '@koa/router';
+    declare const router: Router, support: SupportConsole;`,
   'tallygate/prometheus': `${EXPRESS} import { register } from 'prom-client';`,
   'tallygate/opentelemetry': `declare const meterProvider: import('@opentelemetry/api').MeterProvider;`,
 };

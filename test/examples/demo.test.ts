@@ -1,5 +1,6 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
+import request from 'supertest';
 import { eventually } from '../support/faults';
 import { inTurn, times, useRedis } from '../support/stores';
 import { type App, statuses, tally, useApps } from './apps';
@@ -28,6 +29,14 @@ describe.each(['in memory', 'in Redis'])('the demo, %s', (store) => {
       '{"points":30,"applied":30} 200',
       '{"points":0,"applied":-30} 200',
     ]);
+  });
+
+  test('prints the address of a console with sample customers, which only this machine may open', async () => {
+    const url = /http:\S+admin\S+/.exec(demo.stdout)[0];
+    const acme = await (await fetch(`${url}?api=customer&key=acme`)).json();
+    expect(acme).toMatchObject({ label: 'Acme Ltd', faults: [] });
+    expect(acme.standings[1]).toMatchObject({ plan: 'pro', refusal: { cause: 'spent' }, periods: { length: 12 } });
+    await request(url).get('').set('host', 'elsewhere.test').expect(403);
   });
 
   test('admits 100 requests a minute from each user', async () => {

@@ -1,7 +1,7 @@
 // It declares `TallygateError.decision`, which users' types would otherwise not reach.
 import './limiter/run.js';
 
-export { leftOf, markBaseOf, spentOf } from './algorithms/credit.js';
+export { leftOf, markBaseOf, spentOf, splitSettled } from './algorithms/credit.js';
 export { refusalOf, statusOf } from './algorithms/figures.js';
 export { algorithmNamed, parseStoredKey } from './algorithms/index.js';
 export { hasRoomForFew } from './algorithms/sliding.js';
@@ -86,6 +86,7 @@ export { digest, encodeKey, escapeText, type Key } from './input/key.js';
 export { type Amount, callback, checkFields, flag, isAbsent, MAX, oneOf, wholeNumber } from './input/values.js';
 export { type Campaign, parseWindow, type Span } from './input/window.js';
 export { parseZone } from './input/zone.js';
+export { countsOf, OUTCOMES } from './insights/activity.js';
 export { definitionFor, identityOfDefinition, mergeDefinitions } from './insights/definition.js';
 export type {
   AllowedDecision,
@@ -209,6 +210,7 @@ export {
   type Override,
   type OverrideOptions,
   type OverrideTarget,
+  parseNote,
   parseOverride,
   tooManyOverrides,
 } from './overrides/override.js';

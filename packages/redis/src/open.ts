@@ -2,7 +2,6 @@ import {
   Events,
   keyHead,
   type OpenStore,
-  type OverrideStore,
   parseOptions,
   type RedisClient,
   type Runtime,
@@ -12,8 +11,6 @@ import { adapterFor } from './clients/adapters.js';
 import { parseUrl } from './clients/url.js';
 import { UrlClient } from './clients/url-client.js';
 import type { Context } from './context.js';
-import { Errands } from './errands.js';
-import { RedisOverrides } from './overrides/store.js';
 import { RedisStore } from './store.js';
 import { findKind, type TopologyKind } from './topology/survey.js';
 import { Encoder } from './wire/encode.js';
@@ -52,10 +49,4 @@ export function openAsGuest(client: RedisClient): OpenStore {
 /** What a limiter on this client would find the server to be. It waits for as long as the client does. */
 export function topologyOf(client: RedisClient, prefix: string): Promise<TopologyKind> {
   return findKind(contextFor(client, parseOptions({ prefix }), new Events()), false);
-}
-
-/** The overrides of a prefix, for the command. */
-export function overridesOn(client: RedisClient, prefix: string, timeoutMs: number): OverrideStore {
-  const context = contextFor(client, parseOptions({ prefix, timeout: timeoutMs }), new Events());
-  return new RedisOverrides(context, new Errands(context));
 }

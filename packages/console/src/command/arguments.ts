@@ -1,14 +1,14 @@
 import { parseArgs } from 'node:util';
 import { HOUR, oneOf, parseDuration, parsePrefix, show } from '@tallygate/core';
 import { parseUrl } from '@tallygate/redis';
-import { type Command, EXIT, misuse, type Report } from './command.js';
-import type { Target } from './database.js';
+import { EXIT, misuse, type Report } from './command.js';
+import type { Source } from './context.js';
 import { HELP } from './help.js';
 import { OPTIONS, type Option, type Values } from './options.js';
-import { COMMANDS, Input, type Recipe } from './recipes.js';
+import { COMMANDS, type Command, Input, type Recipe } from './recipes.js';
 import { VERSION } from './version.generated.js';
 
-const COMMON: readonly Option[] = ['redis', 'prefix', 'timeout', 'json'];
+const COMMON: readonly Option[] = ['config', 'redis', 'prefix', 'timeout', 'json'];
 
 /** Strict `parseArgs` would put the raw arguments in its messages, and let a repeated option win silently. */
 function split(args: string[]): { values: Values; positionals: string[] } {
@@ -46,23 +46,26 @@ function commandFor(typed: string, words: string[], values: Values): Command {
   return make(new Input(command, words, values));
 }
 
-function targetOf({ redis, prefix = 'tg', timeout = '5s' }: Values, env: NodeJS.ProcessEnv): Target {
-  if (redis === undefined && !env.REDIS_URL?.trim()) {
-    throw misuse('no server was given: add --redis redis://host:port, or set REDIS_URL');
-  }
-  const connection = parseUrl(redis ?? (env.REDIS_URL as string));
-  return { connection, prefix: parsePrefix(prefix), timeoutMs: parseDuration('--timeout', timeout, HOUR) };
+function sourceOf({ config, redis, prefix, timeout = '5s' }: Values, env: NodeJS.ProcessEnv): Source {
+  const url = redis ?? (env.REDIS_URL?.trim() || undefined);
+  return {
+    config: config ?? (env.TALLYGATE_CONFIG?.trim() || undefined),
+    connection: url === undefined ? undefined : parseUrl(url),
+    prefix: prefix === undefined ? undefined : parsePrefix(prefix),
+    timeoutMs: parseDuration('--timeout', timeout, HOUR),
+    isExplicit: (redis ?? prefix) !== undefined,
+  };
 }
 
 /** Checks everything that can be checked without a server. Help is a finished report. */
 export function parseCommandLine(
   args: string[],
   env: NodeJS.ProcessEnv,
-): Report | { command: Command; target: Target } {
+): Report | { command: Command; source: Source } {
   const { values, positionals } = split(args);
   const [first, ...words] = positionals;
   if (values.help || first === 'help') return { exitCode: EXIT.ok, lines: [HELP] };
   if (values.version) return { exitCode: EXIT.ok, lines: [VERSION], data: { version: VERSION } };
   if (first === undefined) return { exitCode: EXIT.usage, lines: [HELP] };
-  return { command: commandFor(first, words, values), target: targetOf(values, env) };
+  return { command: commandFor(first, words, values), source: sourceOf(values, env) };
 }

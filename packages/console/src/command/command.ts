@@ -1,5 +1,4 @@
 import { TallygateError } from '@tallygate/core';
-import type { Database } from './database.js';
 
 /** `negative` is an answer, as with grep: nothing was found, or a check failed. */
 export const EXIT = { ok: 0, negative: 1, usage: 2, redis: 3 } as const;
@@ -12,8 +11,6 @@ export interface Report {
   /** The command has written its own output, so the lines go to standard error. */
   readonly isAside?: true;
 }
-
-export type Command = (database: Database) => Promise<Report>;
 
 export function misuse(message: string): TallygateError {
   return new TallygateError('INVALID_OPTION', message);

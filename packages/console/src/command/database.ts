@@ -1,4 +1,5 @@
 import { keyHead, partitionsKey, type RedisClient } from '@tallygate/core';
+import type { Desk } from '../desk/desk.js';
 import { type Connection, connect } from './connection.js';
 import { guarded, type Server, type Target, unlessForbidden } from './server.js';
 
@@ -13,9 +14,12 @@ export class Database {
   readonly servers: readonly Server[];
   readonly isCluster: boolean;
   readonly hasSlots: boolean;
+  /** With a config, what the app has declared. */
+  readonly declared: Desk | undefined;
   readonly #connection: Connection;
 
-  private constructor(target: Target, connection: Connection) {
+  private constructor(target: Target, connection: Connection, declared: Desk | undefined) {
+    this.declared = declared;
     this.target = target;
     this.head = keyHead(target.prefix);
     this.client = connection.client;
@@ -25,8 +29,8 @@ export class Database {
     this.#connection = connection;
   }
 
-  static async open(target: Target): Promise<Database> {
-    return new Database(target, await connect(target));
+  static async open(target: Target, declared?: Desk): Promise<Database> {
+    return new Database(target, await connect(target), declared);
   }
 
   /** The number of partitions on record, if there is one and it may be read. */

@@ -1,22 +1,16 @@
-/** Text for the terminal. Whatever came from Redis or from a user passes through `label`, `quote` or `toJson`. */
+/** Text for the terminal. Whatever came from Redis or from a user passes through `label`, `safe`, `quote` or `toJson`. */
 import { DAY, formatDuration, HOUR, MINUTE, quote, SECOND } from '@tallygate/core';
+
+export { amount, plural, toJson } from '../desk/text.js';
 
 /** Plain text as it is; anything else in quotes, where it cannot pass for another row or move the cursor. */
 export function label(text: string): string {
   return /^[\p{L}\p{N}_.@:+*/|=-]+$/u.test(text) ? text : quote(text);
 }
 
-/** JSON itself leaves C1 controls and direction marks unescaped. */
-export function toJson(data: unknown, indent: number = 2): string {
-  return JSON.stringify(data, undefined, indent).replace(/"(?:[^"\\]|\\.)*"/g, (text) => quote(JSON.parse(text)));
-}
-
-export function amount(number: number): string {
-  return number.toLocaleString('en-US');
-}
-
-export function plural(count: number, noun: string): string {
-  return `${amount(count)} ${noun}${count === 1 ? '' : 's'}`;
+/** A sentence with users' text in it, which then cannot move the cursor. */
+export function safe(text: string): string {
+  return text.replace(/[\p{C}\p{Zl}\p{Zp}]/gu, (control) => quote(control).slice(1, -1));
 }
 
 /** A length of time in its two largest units, rounded up. */

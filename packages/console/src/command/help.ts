@@ -2,7 +2,7 @@ export const HELP: string = `Looks into and adjusts the limits and counters that
 
 Usage
   tallygate list                        The limits and counters, with their definitions where published
-  tallygate inspect <key>               How a user or address stands, why it is refused, and what it holds
+  tallygate inspect <key>               What a user or address has stored; with a config, why it is refused
   tallygate reset <key> --name <name>   Clear one limit or counter of that key
   tallygate reset <key> --all           Clear all its limits and blocks; counters and retained windows stay
   tallygate top --name <name>           The heaviest users of the current window
@@ -17,9 +17,15 @@ Usage
   tallygate grant <key> <amount> --name <name>
                                         Add to its allowance for the current window
   tallygate export --name <name>        Every key's usage, or with --journal its changes, as CSV
+  tallygate export <key> --name <name>  One key's statement. Needs a config
+  tallygate credits <key>               Its packs of credit. Needs a config
+  tallygate credits <key> add <amount>  Add a pack; credits <key> revoke <pack> takes what is left of one
+  tallygate audit [<key>]               The changes made here and in the console, newest first
   tallygate doctor                      Check that Redis is fit for Tallygate
 
 Options
+  --config <file>       A module whose default export is { limiter, limits, counters }, from which the
+                        command knows the server and every limit and plan. Default: TALLYGATE_CONFIG
   --redis <url>         redis://[user:password@]host[:port][/database], or any node of a Cluster.
                         Default: REDIS_URL, which also keeps the password out of the process list
   --prefix <prefix>     The limiter's prefix. Default: tg
@@ -28,14 +34,16 @@ Options
   --name <name>         Only this limit or counter
   --as <form>           Read <key> only as an id, address, json or digest
   --dry-run             reset: show what would be cleared
-  --count <number>      top: how many keys to list. Default: 10
-  --for <duration>      block, override: how long it lasts
-  --note <text>         block, override: why, for whoever lists the overrides
+  --count <number>      top, audit: how many to list. Default: 10 and 20
+  --for <duration>      block, override, credits add: how long it lasts
+  --note <text>         Any change: why, for the log
+  --id <id>, --priority <number>
+                        credits add: the pack's
   --time-zone <zone>, --anchor <time>
-                        inspect, top, reset, export, grant: a calendar window's, where it is not published
+                        With no config: a calendar window's, where it is not published
   --window <window>, --partition <key>
-                        grant: the limit's own, where it is not published or there are several
-  --kind <kind>         export: limit or counter, for a window with holds that is not published
+                        grant, with no config: the limit's own, where there are several
+  --kind <kind>         export, with no config: limit or counter, for a window that is not published
   --at <time>           export: the window of this time, such as 2026-11 or 2026-11-30T14:00
   --format <format>     export: csv or jsonl. Default: csv, or jsonl with --json
   -v, --version         Print the version

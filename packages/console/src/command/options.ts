@@ -1,5 +1,6 @@
 /** Every option of every command. recipes.ts says which apply to which. */
 export const OPTIONS = {
+  config: { type: 'string' },
   redis: { type: 'string' },
   prefix: { type: 'string' },
   timeout: { type: 'string' },
@@ -13,6 +14,8 @@ export const OPTIONS = {
   limit: { type: 'string' },
   for: { type: 'string' },
   note: { type: 'string' },
+  id: { type: 'string' },
+  priority: { type: 'string' },
   clear: { type: 'boolean' },
   window: { type: 'string' },
   'time-zone': { type: 'string' },

@@ -1,13 +1,10 @@
 /** Overrides, as the commands read and show them. */
 import { decodeKey, keyFrom, type OverrideRecord, type OverrideStore, readOverrides } from '@tallygate/core';
-import { overridesOn } from '@tallygate/redis';
-import type { Database } from './database.js';
+import type { Desk } from '../desk/desk.js';
+import { whoHasId } from '../desk/keys.js';
+import { make } from './changes.js';
 import { amount, type Column, instant, label, roughly, table } from './format.js';
 import { type Subject, showKey } from './subject.js';
-
-export function overrideStoreOf({ client, target }: Database): OverrideStore {
-  return overridesOn(client, target.prefix, target.timeoutMs);
-}
 
 /** The overrides that are in force. A record's `key` is encoded, like the id of a meaning. */
 export interface InForce {
@@ -16,8 +13,8 @@ export interface InForce {
   covering(ids: Iterable<string>): OverrideRecord[];
 }
 
-export async function readInForce(database: Database): Promise<InForce> {
-  const store = overrideStoreOf(database);
+export async function readInForce({ engine }: Desk): Promise<InForce> {
+  const store = engine.stores.bare.overrides as OverrideStore;
   const table = await readOverrides(store);
   const all = table.inForce(store.now());
   const covering = (ids: Iterable<string>): OverrideRecord[] => {
@@ -29,11 +26,11 @@ export async function readInForce(database: Database): Promise<InForce> {
 
 /** Those of the subject itself, and the bans that reach it from an address. */
 export async function findOverrides(
-  database: Database,
+  desk: Desk,
   { meanings }: Subject,
 ): Promise<{ own: OverrideRecord[]; wider: OverrideRecord[] }> {
   const ids = meanings.map(({ id }) => id);
-  const found = (await readInForce(database)).covering(ids);
+  const found = (await readInForce(desk)).covering(ids);
   return { own: found.filter(({ key }) => ids.includes(key)), wider: found.filter(({ key }) => !ids.includes(key)) };
 }
 
@@ -42,9 +39,10 @@ export function covers(record: OverrideRecord, name: string | undefined): boolea
   return name === undefined || record.name === undefined || record.name === name;
 }
 
-export async function clearOverrides(database: Database, records: readonly OverrideRecord[]): Promise<void> {
-  const store = overrideStoreOf(database);
-  await Promise.all(records.map(({ key, name, isPause }) => store.write({ key, name, isPause }, undefined)));
+export async function clearOverrides(desk: Desk, records: readonly OverrideRecord[], note?: string): Promise<void> {
+  for (const { key, name, limit } of records) {
+    await make(desk, { action: limit === 0 ? 'unban' : 'clear-override', key: whoHasId(key).text, name }, note);
+  }
 }
 
 /** For `--json`, which has no Infinity. */

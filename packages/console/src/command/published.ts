@@ -1,12 +1,15 @@
-/** What the limiters have published under the option `insights`, and for `retain`. */
+/** What the limiters have published under the option `insights` and for `retain`, unless a config declares it. */
 import {
   type Definition,
+  definitionFor,
   definitionsKey,
   identityOfDefinition,
+  isPlanLimit,
   MINUTE,
   mergeDefinitions,
   rankingKey,
 } from '@tallygate/core';
+import type { Declared } from '../desk/catalog.js';
 import type { Database } from './database.js';
 import { scoresIn } from './scan.js';
 
@@ -46,8 +49,24 @@ function placingOf(older: Definition, newest: Definition): Definition {
   return { ...newest, varies: retains(older) && !retains(newest) ? [...differing, 'retainMs'] : differing };
 }
 
+/** The anchor and zone of a plan's calendar window are each account's own. */
+function declaredDefinitions(declared: Declared): Published[] {
+  const found = new Map<string, Definition>();
+  for (const definition of declared.samples.map(definitionFor)) {
+    const isOwn = 'limit' in declared && isPlanLimit(declared.limit) && definition.timeZone !== undefined;
+    const known = found.get(identityOfDefinition(definition)) ?? {
+      ...definition,
+      varies: isOwn ? ['anchor', 'timeZone'] : undefined,
+    };
+    found.set(identityOfDefinition(definition), mergeDefinitions(known, definition));
+  }
+  return [...found.values()].map((definition) => ({ ...definition, seenAt: Date.now() }));
+}
+
 /** One for each name, window and algorithm, in that order. A field that differs between calls is named in `varies`. */
 export async function readDefinitions(database: Database, name?: string): Promise<Published[]> {
+  const declared = database.declared?.catalog.all.filter((each) => name === undefined || each.name === name);
+  if (declared) return declared.flatMap(declaredDefinitions);
   const found = new Map<string, { definition: Definition; seenAt: number }>();
   for (const [text, seenAt] of (await scoresIn(database, definitionsKey(database.head))).reverse()) {
     const definition = parseDefinition(text);

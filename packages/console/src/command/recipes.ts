@@ -1,21 +1,31 @@
 /** Each command: its own options, and how it is made from them and from its words. */
-import { MAX, oneOf, parseName, parseOverride, parseWindow, wholeNumber } from '@tallygate/core';
-import { type Command, misuse } from './command.js';
+import { MAX, oneOf, parseName, parseNote, parseOverride, parseWindow, wholeNumber } from '@tallygate/core';
+import { plainNumber } from '../desk/text.js';
+import type { Change } from '../desk/views.js';
+import { misuse, type Report } from './command.js';
+import { audit } from './commands/audit.js';
+import { credits } from './commands/credits.js';
 import { doctor } from './commands/doctor.js';
-import { exportRows, KINDS } from './commands/export.js';
+import { explain } from './commands/explain.js';
+import { exportAll, KINDS, whileWriting } from './commands/export.js';
 import { grant } from './commands/grant.js';
 import { inspect } from './commands/inspect.js';
 import { list } from './commands/list.js';
 import { clearOverride, override, overrides } from './commands/override.js';
 import { reset } from './commands/reset.js';
+import { resetDeclared } from './commands/reset-declared.js';
+import { exportKey } from './commands/statement.js';
 import { top } from './commands/top.js';
 import { topRefused } from './commands/top-refused.js';
 import { unblock } from './commands/unblock.js';
+import { type Context, needsConfig } from './context.js';
 import { FORMATS } from './export/output.js';
 import { parseWallTime } from './export/selection.js';
 import type { Option, Values } from './options.js';
 import { parseSubject, type Subject } from './subject.js';
 import type { Calendar } from './windows.js';
+
+export type Command = (context: Context) => Promise<Report>;
 
 /** What was typed after the command's name. */
 export class Input {
@@ -23,12 +33,14 @@ export class Input {
   readonly words: readonly string[];
   readonly values: Values;
   readonly name: string | undefined;
+  readonly note: string | undefined;
 
   constructor(command: string, words: readonly string[], values: Values) {
     this.command = command;
     this.words = words;
     this.values = values;
     this.name = values.name === undefined ? undefined : parseName(values.name);
+    this.note = parseNote(values.note);
   }
 
   noKey(fix: string = ''): void {
@@ -52,12 +64,6 @@ export interface Recipe {
   make(input: Input): Command;
 }
 
-/** A number as the command prints it. */
-function plain(text: string): string {
-  if (/^\s*unlimited\s*$/i.test(text)) return 'Infinity';
-  return /^\s*\d{1,3}(,\d{3})+\s*$/.test(text) ? text.replaceAll(',', '') : text;
-}
-
 const CALENDAR: readonly Option[] = ['time-zone', 'anchor'];
 
 function calendarIn({ 'time-zone': timeZone, anchor }: Values): Calendar {
@@ -65,15 +71,31 @@ function calendarIn({ 'time-zone': timeZone, anchor }: Values): Calendar {
   return { timeZone: timeZone === undefined ? undefined : checked.timeZone, anchor };
 }
 
+/** With a config, a name that is not declared goes no further. */
+function nameIn<Name extends string | undefined>({ desk, hasConfig }: Context, name: Name): Name {
+  return hasConfig && name !== undefined ? (desk.catalog.named(name)[0]?.name as Name) : name;
+}
+
+function creditChange({ words: [, verb, word], values }: Input): Omit<Change, 'key'> | undefined {
+  const isAdding = verb !== undefined && oneOf('what to do', verb, ['add', 'revoke']) === 'add';
+  if (!isAdding && (values.id ?? values.for ?? values.priority) !== undefined) {
+    throw misuse('--id, --for and --priority go with credits <key> add <amount>');
+  }
+  if (verb === undefined) return undefined;
+  if (word === undefined) throw misuse('write credits <key> add <amount>, or credits <key> revoke <pack>');
+  if (!isAdding) return { action: 'revoke-credit', target: word };
+  return { action: 'add-credit', amount: word, target: values.id, for: values.for, priority: values.priority };
+}
+
 function overrideWith(limit: string, subject: Subject, { name, values }: Input): Command {
-  const to = parseOverride({ limit: plain(limit), for: values.for, note: values.note });
+  const to = parseOverride({ limit: plainNumber(limit), for: values.for, note: values.note });
   // One number seldom suits both a minute's limit and a month's.
   if (name === undefined && !values.all && to.limit > 0 && to.limit < Infinity) {
     throw misuse(
       'override needs to know which limit to change: add --name <name>, or --all for every limit of the key',
     );
   }
-  return (database) => override(database, subject, name, to);
+  return (context) => override(context, subject, nameIn(context, name), to);
 }
 
 export const COMMANDS: Readonly<Record<string, Recipe>> = {
@@ -81,16 +103,23 @@ export const COMMANDS: Readonly<Record<string, Recipe>> = {
     options: ['name', 'as', ...CALENDAR],
     make(input) {
       const [subject, calendar] = [input.subject(), calendarIn(input.values)];
-      return (database) => inspect(database, subject, input.name, calendar);
+      return (context) =>
+        context.hasConfig
+          ? explain(context.desk, subject, input.name)
+          : inspect(context, subject, input.name, calendar);
     },
   },
   reset: {
-    options: ['name', 'all', 'as', 'dry-run', ...CALENDAR],
+    options: ['name', 'all', 'as', 'dry-run', 'note', ...CALENDAR],
     make(input) {
       const [subject, { name, values }] = [input.subject(), input];
       if ((name === undefined) === !values.all) throw misuse('reset needs either --name <name> or --all');
       const calendar = calendarIn(values);
-      return (database) => reset(database, subject, name, values['dry-run'] === true, calendar);
+      const dryRun = values['dry-run'] === true;
+      return (context) =>
+        context.hasConfig
+          ? resetDeclared(context.desk, subject, name, dryRun, input.note)
+          : reset(context, subject, name, dryRun, calendar, input.note);
     },
   },
   top: {
@@ -101,21 +130,24 @@ export const COMMANDS: Readonly<Record<string, Recipe>> = {
       if (name === undefined) throw misuse('top needs the name of a limit or counter: write top --name <name>');
       const count = wholeNumber('--count', values.count ?? 10, 1, 10_000);
       const calendar = calendarIn(values);
-      return (database) => (values.refused ? topRefused(database, name, count) : top(database, name, count, calendar));
+      return async (context) => {
+        const [known, database] = [nameIn(context, name), await context.database()];
+        return values.refused ? topRefused(database, known, count) : top(database, known, count, calendar);
+      };
     },
   },
   doctor: {
     options: [],
     make(input) {
       input.noKey();
-      return doctor;
+      return async (context) => doctor(await context.database());
     },
   },
   list: {
     options: [],
     make(input) {
       input.noKey();
-      return list;
+      return async (context) => list(await context.database());
     },
   },
   block: {
@@ -123,10 +155,10 @@ export const COMMANDS: Readonly<Record<string, Recipe>> = {
     make: (input) => overrideWith('0', input.subject(), input),
   },
   unblock: {
-    options: ['name', 'as'],
+    options: ['name', 'as', 'note'],
     make(input) {
       const subject = input.subject();
-      return (database) => unblock(database, subject, input.name);
+      return (context) => unblock(context, subject, nameIn(context, input.name), input.note);
     },
   },
   override: {
@@ -137,43 +169,66 @@ export const COMMANDS: Readonly<Record<string, Recipe>> = {
       if (words[1] !== undefined && values.limit !== undefined) throw misuse('the limit is given twice: keep one');
       const limit = values.limit ?? words[1];
       if (limit !== undefined && !values.clear) return overrideWith(limit, subject, input);
-      if (!values.clear || (limit ?? values.for ?? values.note) !== undefined) {
-        throw misuse('override needs either --limit <number>, or --clear with no --limit, --for or --note');
+      if (!values.clear || (limit ?? values.for) !== undefined) {
+        throw misuse('override needs either --limit <number>, or --clear with no --limit or --for');
       }
-      return (database) => clearOverride(database, subject, name);
+      return ({ desk }) => clearOverride(desk, subject, name, input.note);
     },
   },
   overrides: {
     options: ['name', 'as'],
     make(input) {
       const subject = input.words.length > 0 ? input.subject() : undefined;
-      return (database) => overrides(database, subject, input.name);
+      return (context) => overrides(context.desk, subject, nameIn(context, input.name));
     },
   },
   grant: {
-    options: ['name', 'as', 'window', 'partition', ...CALENDAR],
+    options: ['name', 'as', 'note', 'window', 'partition', ...CALENDAR],
     make(input) {
       const [subject, { name, values, words }] = [input.subject(1), input];
       if (words[1] === undefined || name === undefined) {
         throw misuse('grant needs an amount and a limit: write grant <key> <amount> --name <name>');
       }
-      const units = wholeNumber('amount', plain(words[1]), 1, MAX, 'INVALID_AMOUNT');
+      const units = wholeNumber('amount', plainNumber(words[1]), 1, MAX, 'INVALID_AMOUNT');
       const { window, 'time-zone': timeZone, anchor, partition } = values;
-      return (database) => grant(database, subject, name, units, { window, timeZone, anchor, partition });
+      return (context) => grant(context, subject, name, units, { window, timeZone, anchor, partition }, input.note);
     },
   },
   export: {
-    options: ['name', 'at', 'journal', 'format', 'kind', ...CALENDAR],
+    options: ['name', 'as', 'at', 'journal', 'format', 'kind', ...CALENDAR],
     make(input) {
       const { name, values } = input;
-      input.noKey(': write export --name <name>');
+      const subject = input.words.length > 0 ? input.subject() : undefined;
       if (name === undefined) throw misuse('export needs the name of a limit or counter: write export --name <name>');
       const format = oneOf('--format', values.format ?? (values.json ? 'jsonl' : 'csv'), FORMATS);
       if (values.json && format === 'csv') throw misuse('--json and --format csv ask for different things: keep one');
       const at = values.at === undefined ? undefined : parseWallTime(values.at);
       const kind = values.kind === undefined ? undefined : oneOf('--kind', values.kind, KINDS);
       const options = { name, format, at, kind, journal: values.journal === true, calendar: calendarIn(values) };
-      return (database) => exportRows(database, options);
+      return async (context) => {
+        if (subject && !context.hasConfig) throw needsConfig('the export of one key');
+        if (subject) return whileWriting(exportKey(context.desk, subject, options));
+        const known = nameIn(context, name);
+        return whileWriting(exportAll(await context.database(), { ...options, name: known }));
+      };
+    },
+  },
+  credits: {
+    options: ['name', 'as', 'id', 'for', 'priority', 'note'],
+    make(input) {
+      const [subject, change] = [input.subject(2), creditChange(input)];
+      return async ({ desk, hasConfig }) => {
+        if (hasConfig) return credits(desk, subject, input.name, change, input.note);
+        throw needsConfig('credits');
+      };
+    },
+  },
+  audit: {
+    options: ['as', 'count'],
+    make(input) {
+      const subject = input.words.length > 0 ? input.subject() : undefined;
+      const count = wholeNumber('--count', input.values.count ?? 20, 1, 100_000);
+      return ({ desk }) => audit(desk, subject, count);
     },
   },
 };

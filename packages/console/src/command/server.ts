@@ -33,7 +33,7 @@ function failure(what: string, error: unknown): TallygateError {
   if (error instanceof TallygateError) return error;
   const refusal = /^NOPERM .*|^ERR ACL failure.*?(?= script: \w{40}|$)/.exec(withoutCredentials(error))?.[0];
   if (!refusal) return unavailable(what, error);
-  return unavailable(`${what}: ${quote(refusal)}; docs/cli.md lists the permissions that it needs`);
+  return unavailable(`${what}: ${quote(refusal)}; docs/support.md lists the permissions that it needs`);
 }
 
 /** Gives the client's promise a deadline, and its error a message that is safe to print. */

@@ -1,7 +1,7 @@
 /** Keys as people type and read them. */
 import { isIP } from 'node:net';
-import { type DecodedKey, decodeKey, encodeKey, invalid, isDigest, type Key, oneOf } from '@tallygate/core';
-import { ipKey } from '@tallygate/http';
+import { type DecodedKey, decodeKey, encodeKey, invalid, isDigest, oneOf } from '@tallygate/core';
+import { addressKey, keyInJson, type Who, whoHasId, whoIs } from '../desk/keys.js';
 import { label, toJson } from './format.js';
 
 const FORMS = ['id', 'address', 'json', 'digest'] as const;
@@ -10,6 +10,7 @@ type Form = (typeof FORMS)[number];
 /** One way to understand what was typed. */
 export interface Meaning {
   readonly form: Form;
+  readonly who: Who;
   /** The key as the store knows it. */
   readonly id: string;
 }
@@ -20,45 +21,39 @@ export interface Subject {
   readonly meanings: readonly Meaning[];
 }
 
-export function keyInJson(text: string): Key {
-  // JSON.parse would round a long numeric id, and so name another user.
-  const exact = text.replace(/"(?:[^"\\]|\\.)*"|(?<![\w.+-])(-?\d+)(?![\w.])/g, (token, digits) =>
-    digits ? `"${digits}"` : token,
-  );
-  return JSON.parse(exact) as Key;
-}
-
-function readJson(text: string): string {
+function readJson(text: string): Who {
   try {
-    return encodeKey(keyInJson(text));
+    return whoIs(keyInJson(text));
   } catch {
     throw invalid('key', text, 'is not a key in JSON: write a list such as ["acme",42], or "a string"', 'INVALID_KEY');
   }
 }
 
-const READERS: Readonly<Record<Form, (text: string) => string>> = {
-  id: (text) => encodeKey(text),
+const READERS: Readonly<Record<Form, (text: string) => Who>> = {
+  id: whoIs,
   address(text) {
-    const [, address = text, prefix] = /^(.*:.*)\/(\d+)\s*$/.exec(text) ?? [];
-    const id = encodeKey(ipKey(address, prefix));
-    // The requests that have no address share a key, which only its own name is to reach.
-    if (id !== encodeKey(ipKey(undefined)) || text.trim() === 'unknown') return id;
+    const key = addressKey(text);
+    if (key) return whoIs(key);
     throw invalid('client address', text, 'is not an IP address: give one such as 203.0.113.7', 'INVALID_KEY');
   },
   json: readJson,
   digest(text) {
-    if (isDigest(text.trim())) return text.trim();
+    if (isDigest(text.trim())) return whoHasId(text.trim());
     throw invalid('key', text, 'is not a digest: copy one that top printed, with its #', 'INVALID_KEY');
   },
 };
 
+function meaningOf(form: Form, text: string): Meaning {
+  const who = READERS[form](text);
+  return { form, who, id: who.id };
+}
+
 export function parseSubject(text: string, only: string | undefined): Subject {
-  const first = only === undefined ? 'id' : oneOf('--as', only, FORMS);
-  const meanings: Meaning[] = [{ form: first, id: READERS[first](text) }];
+  const meanings = [meaningOf(only === undefined ? 'id' : oneOf('--as', only, FORMS), text)];
   for (const form of only === undefined ? FORMS : []) {
     try {
-      const id = READERS[form](text);
-      if (meanings.every((known) => known.id !== id)) meanings.push({ form, id });
+      const meaning = meaningOf(form, text);
+      if (meanings.every(({ id }) => id !== meaning.id)) meanings.push(meaning);
     } catch {
       // It is not written in this form.
     }
@@ -70,10 +65,10 @@ export function parseSubject(text: string, only: string | undefined): Subject {
  * The keys that a change is stored for. An app may count an address through `ipKey` or as plain text, so it stands for
  * both. A list or quoted text in JSON, or a digest, is hardly an id too.
  */
-export function idsToWrite({ text, meanings }: Subject): string[] {
+export function keysToWrite({ text, meanings }: Subject): Meaning[] {
   const spelled = meanings.filter(({ form }) => form === 'digest' || (form === 'json' && /^\s*["[]/.test(text)));
   const others = meanings.filter(({ form }) => form !== 'json' || meanings.length === 1);
-  return (spelled.length > 0 ? spelled : others).map(({ id }) => id);
+  return spelled.length > 0 ? spelled : others;
 }
 
 /** The address in a key that `ipKey` made. */

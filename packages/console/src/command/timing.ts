@@ -1,5 +1,5 @@
-/** Whether a stored window is over. Where its name does not say, its TTL may, once any `retain` is taken off. */
-import { HOUR, MINUTE, type Place, SECOND, startOfBucket, type ValueKey } from '@tallygate/core';
+/** Whether a stored window is over. Where its name does not say, the TTL of one that is not retained does. */
+import { HOUR, MINUTE, type Place, parseWindow, SECOND, startOfBucket, type ValueKey } from '@tallygate/core';
 import { label } from './format.js';
 import { type Published, retains } from './published.js';
 import type { Reading } from './read.js';
@@ -36,15 +36,12 @@ function outlastsWindow(reading: Reading<ValueKey>): boolean {
   return hasOwnTtl(reading) && (reading.expiresAt as number) - reading.now > longestMs + GRACE_MS + SECOND;
 }
 
-/** `retainMs` is 0 if it is not known. */
-function ofCalendar(reading: Reading<ValueKey>, ends: Ends, isRetaining: boolean, retainMs: number): Timing {
+function ofCalendar(reading: Reading<ValueKey>, ends: Ends, isRetaining: boolean): Timing {
   const { expiresAt = 0, now } = reading;
   const isKept = isRetaining || outlastsWindow(reading);
-  const byTtl = Math.round((expiresAt - retainMs) / SECOND) * SECOND;
-  if (ends.needs && hasOwnTtl(reading) && !isKept) return { resetAt: byTtl, ends };
-  const isCredible = retainMs > 0 && hasOwnTtl(reading) && byTtl >= ends.first && byTtl <= ends.last + GRACE_MS;
-  const resetAt = !ends.needs ? ends.last : isCredible ? byTtl : undefined;
-  const isOver = now >= ends.last || (resetAt ?? Infinity) <= now;
+  if (ends.needs && hasOwnTtl(reading) && !isKept) return { resetAt: Math.round(expiresAt / SECOND) * SECOND, ends };
+  const resetAt = ends.needs ? undefined : ends.last;
+  const isOver = now >= ends.last;
   const isInDoubt = !isOver && now >= ends.first && resetAt === undefined;
   // A long hold that has been settled leaves a long TTL too, so that alone puts no reset in doubt.
   const retained = isKept && isOver ? true : isRetaining && isInDoubt ? 'perhaps' : undefined;
@@ -56,15 +53,18 @@ export function timingOf(reading: Reading<ValueKey>, knowledge: Knowledge, hasJo
   const { place } = reading.key;
   const definition = definitionOf(knowledge, place);
   const isRetaining = hasJournal || (definition !== undefined && retains(definition));
+  if (place.window?.campaign) {
+    // Its key says when it starts, and only its definition when it ends.
+    const { from, until, timeZone } = definition ?? {};
+    const isDefined =
+      from !== undefined &&
+      until !== undefined &&
+      parseWindow({ window: { from, until }, timeZone }).spanAt(from).bucket === place.bucket;
+    return { resetAt: isDefined ? until : undefined, isRecord: isRetaining };
+  }
   // With no definition, a long life is the only sign of `retain`. A hold of the same length leaves it too.
   const isRecord = isRetaining || (definition === undefined && outlastsWindow(reading));
-  if (place.end === undefined) {
-    const by = (known: Knowledge): Timing =>
-      ofCalendar(reading, endsOf(place, known), isRetaining, definition?.retainMs ?? 0);
-    // A flag is one zone or anchor for all keys, so it gives way to what the TTL of a retained one says.
-    const unaided = isRetaining ? by({ definitions: knowledge.definitions }) : undefined;
-    return { ...(unaided?.resetAt === undefined ? by(knowledge) : unaided), isRecord };
-  }
+  if (place.end === undefined) return { ...ofCalendar(reading, endsOf(place, knowledge), isRetaining), isRecord };
   const isRetained = place.end <= reading.now && (isRetaining || outlastsWindow(reading));
   return { resetAt: place.end, retained: isRetained || undefined, isRecord };
 }
@@ -73,8 +73,8 @@ export function timingOf(reading: Reading<ValueKey>, knowledge: Knowledge, hasJo
 export function explainDoubt(needs: Ends['needs'], definition: Published | undefined): [why: string, fix: string] {
   const what = needs === '--anchor' ? 'anchor' : 'time zone';
   return definition
-    ? [`its ${what} differs between keys`, `add ${needs}`]
-    : [`its ${what} is not published`, `add ${needs}, or give the limiter insights: true`];
+    ? [`its ${what} differs between keys`, `add ${needs} or --config`]
+    : [`its ${what} is not published`, `add ${needs} or --config`];
 }
 
 /** A line for each name whose `RESETS` is unknown. */

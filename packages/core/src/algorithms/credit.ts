@@ -5,12 +5,18 @@ import { algorithmOf, settledOf, type Tally } from '../jobs/tally.js';
 import { allowance } from './usage.js';
 
 /** A definition without credit may have changed the value, so the allowance has paid for whatever the others have not. */
-export function spentOf(tally: Tally): Split {
-  const settled = Math.max(0, settledOf(tally));
-  const rollover = Math.min(tally.fromRollover ?? 0, settled);
-  const credits = Math.min(tally.fromCredits ?? 0, settled - rollover);
-  const overage = Math.min(tally.fromOverage ?? 0, settled - rollover - credits);
+export function splitSettled(
+  settled: number,
+  paid: Pick<Tally, 'fromRollover' | 'fromCredits' | 'fromOverage'>,
+): Split {
+  const rollover = Math.min(paid.fromRollover ?? 0, settled);
+  const credits = Math.min(paid.fromCredits ?? 0, settled - rollover);
+  const overage = Math.min(paid.fromOverage ?? 0, settled - rollover - credits);
   return { rollover, allowance: settled - rollover - credits - overage, credits, overage };
+}
+
+export function spentOf(tally: Tally): Split {
+  return splitSettled(Math.max(0, settledOf(tally)), tally);
 }
 
 export function leftOf(tally: Tally): Split {

@@ -1,5 +1,6 @@
 import { SHADOW_MARK } from '../format/shared-keys.js';
 import { MINUTE } from '../input/duration.js';
+import { escapeText } from '../input/key.js';
 import { keyOf } from '../jobs/operation.js';
 import type { InsightStore, Ranking, Traffic } from '../jobs/shared-stores.js';
 import { refuses, type Tally } from '../jobs/tally.js';
@@ -16,6 +17,14 @@ const MAX_MINUTES: number = 62;
 const NAMES_PER_ROUND: number = 10;
 const KEYS_PER_NAME: number = 100;
 const RANKINGS: readonly Ranking[] = ['used', 'refused'];
+
+export const OUTCOMES = ['allowed', 'refused', 'shadow'] as const;
+
+/** A minute's traffic as it is stored. */
+export function countsOf(minute: Traffic): [member: string, count: number][] {
+  const seen = OUTCOMES.filter((outcome) => minute[outcome] > 0);
+  return seen.map((outcome) => [`${outcome} ${escapeText(minute.name)}`, minute[outcome]]);
+}
 
 function minuteIn(counts: Counts, name: string, now: number): Traffic {
   const at = now - (now % MINUTE);

@@ -60,7 +60,7 @@ export function scopesToClear(target: OverrideTarget): Scope[] {
   return typeof target.key === 'string' && isDigest(target.key) ? [scope, { ...scope, key: target.key }] : [scope];
 }
 
-function parseNote(note: unknown): string | undefined {
+export function parseNote(note: unknown): string | undefined {
   if (isAbsent(note) || note === '') return undefined;
   if (isTextWithin(note, MAX_NOTE_BYTES)) return note;
   throw invalid('note', note, `is not valid: give text of up to ${MAX_NOTE_BYTES} bytes`);

@@ -1,8 +1,8 @@
 import {
+  countsOf,
   DAY,
   type Definition,
   definitionsKey,
-  escapeText,
   type InsightStore,
   MINUTE,
   type Ranking,
@@ -22,7 +22,6 @@ const DEFINITIONS_TTL_MS: number = 35 * DAY;
 const MAX_COUNTS: number = 1000;
 const RANKING_TTL_MS: number = 16 * MINUTE;
 const TRAFFIC_TTL_MS: number = 62 * MINUTE;
-const OUTCOMES = ['allowed', 'refused', 'shadow'] as const;
 
 type Sums = readonly (readonly [member: string, sum: number])[];
 
@@ -49,15 +48,11 @@ export class RedisInsights implements InsightStore {
   }
 
   async countTraffic(traffic: readonly Traffic[]): Promise<void> {
-    const sumsOf = (minute: Traffic): Sums =>
-      OUTCOMES.flatMap((outcome) =>
-        minute[outcome] > 0 ? [[`${outcome} ${escapeText(minute.name)}`, minute[outcome]]] : [],
-      );
     const add = (at: number): Promise<void> =>
       this.#add(
         trafficKey(this.#context.head, at),
         TRAFFIC_TTL_MS,
-        traffic.filter((each) => each.at === at).flatMap(sumsOf),
+        traffic.filter((each) => each.at === at).flatMap(countsOf),
       );
     await Promise.all([...new Set(traffic.map(({ at }) => at))].map(add));
   }

@@ -5,17 +5,21 @@ import {
   patternForName,
   quote,
   receiptKey,
+  splitPathsOf,
   type ValueKey,
 } from '@tallygate/core';
+import { type Row, SOURCES } from '../../desk/csv.js';
 import { EXIT, misuse, type Report } from '../command.js';
 import type { Database } from '../database.js';
 import { type Entry, entriesOf, heldIn, isCounter, settledIn } from '../entry.js';
 import { linesOf, readPage } from '../export/journal.js';
-import { type Format, Output, type Row } from '../export/output.js';
+import { type Format, Output } from '../export/output.js';
 import { Piles } from '../export/piles.js';
 import { beginsLater, isWanted, mayBeWanted } from '../export/selection.js';
+import { readSpent, spentOfLine } from '../export/spent.js';
 import { valueKeysIn, whatIsThere } from '../find.js';
 import { label, plural } from '../format.js';
+import { placed } from '../place.js';
 import { type Reading, read, readTime } from '../read.js';
 import { scan } from '../scan.js';
 import { withSets } from '../sets.js';
@@ -74,26 +78,40 @@ function describeLeftOut([obstacle, count]: [string, number]): string {
     : `Left out: ${plural(count, 'value')} ${obstacle}.`;
 }
 
-async function writeUsage(database: Database, output: Output, entries: readonly Entry[], kind?: Kind): Promise<void> {
-  const detailed = entries.map((entry) => withSets(database, entry));
-  for (const entry of await Promise.all(detailed)) {
-    const held = heldIn(entry);
+interface Shape {
+  readonly kind: Kind | undefined;
+  readonly hasCredit: boolean;
+}
+
+async function writeUsage(
+  database: Database,
+  output: Output,
+  entries: readonly Entry[],
+  { kind, hasCredit }: Shape,
+): Promise<void> {
+  const rows = entries.map(async (entry): Promise<Row> => {
     const settled = settledIn(entry.cell, isCounterGiven(entry, kind));
-    await output.add({ ...ownerOf(entry), settled, held, granted: entry.cell?.granted ?? 0 });
-  }
+    const [detailed, spent] = await Promise.all([
+      withSets(database, entry),
+      hasCredit ? readSpent(database, entry, settled ?? 0) : undefined,
+    ]);
+    return { ...ownerOf(entry), settled, held: heldIn(detailed), granted: entry.cell?.granted ?? 0, spent };
+  });
+  for (const row of await Promise.all(rows)) await output.add(row);
 }
 
 async function writeJournals(
   database: Database,
   output: Output,
   entries: readonly Entry[],
-  kind?: Kind,
+  { kind, hasCredit }: Shape,
 ): Promise<void> {
   const pages = await Promise.all(entries.map((entry) => readPage(database, entry)));
   for (const [index, entry] of entries.entries()) {
     const owner = ownerOf(entry);
-    const lines = linesOf(database, entry, isCounterGiven(entry, kind), pages[index] ?? []);
-    for await (const line of lines) await output.add({ ...owner, ...line });
+    for await (const { paid, ...line } of linesOf(database, entry, isCounterGiven(entry, kind), pages[index] ?? [])) {
+      await output.add({ ...owner, ...line, spent: hasCredit ? spentOfLine(line.amount, paid) : undefined });
+    }
   }
 }
 
@@ -104,6 +122,13 @@ function asValues(readings: readonly Reading<ValueKey>[]): Reading<ValueKey>[] {
     ...readings.filter(({ key }) => key.content === 'cell'),
     ...journals.map((reading) => ({ ...reading, cell: { value: 0 } })),
   ];
+}
+
+function isSplitOf(database: Database, name: string, redisKey: string): boolean {
+  const [suffix] = splitPathsOf('');
+  return (
+    redisKey.endsWith(suffix) && valueKeysIn(database, [redisKey.slice(0, -suffix.length)])[0]?.place.name === name
+  );
 }
 
 async function explainNoRows(
@@ -122,16 +147,18 @@ async function explainNoRows(
   return definition ? [nothing] : [nothing, await whatIsThere(database)];
 }
 
-async function write(database: Database, options: ExportOptions): Promise<Report> {
+export async function exportAll(database: Database, options: ExportOptions): Promise<Report> {
   const { name, format, journal, at, calendar, kind } = options;
   const knowledge = await readKnowledge(database, calendar);
   const anyKey = { content: 'receipt', tag: 'export', redisKey: receiptKey(database.head, 'export', '') } as const;
   const now = (await readTime(database, anyKey)) ?? Date.now();
   const piles = new Piles();
   let hasJournals = false;
+  let hasCredit = false;
   let hasAnchors = false;
   let hasNoWindow = false;
   for await (const page of scan(database, patternForName(database.head, name))) {
+    hasCredit ||= page.some((redisKey) => isSplitOf(database, name, redisKey));
     for (const { id, content, place, redisKey } of valueKeysIn(database, page)) {
       const isRead = content === 'cell' || (journal && content === 'journal');
       if (!isRead || place.name !== name) continue;
@@ -147,11 +174,16 @@ async function write(database: Database, options: ExportOptions): Promise<Report
     }
   }
 
-  const output = new Output(format, journal ? JOURNAL_COLUMNS : USAGE_COLUMNS);
+  const output = new Output(format, [...(journal ? JOURNAL_COLUMNS : USAGE_COLUMNS), ...(hasCredit ? SOURCES : [])]);
   const leftOut = new Map<string, number>();
   for (const batch of journal && !hasJournals ? [] : piles.batches()) {
     const readings = asValues(await read(database, valueKeysIn(database, batch)));
-    const sound = entriesOf(readings, knowledge).filter((entry) => {
+    const entries = await placed(
+      database,
+      entriesOf(readings, knowledge),
+      (entry) => isWanted(entry, at, now) === undefined,
+    );
+    const sound = entries.filter((entry) => {
       const wanted = isWanted(entry, at, now);
       if (wanted === false) return false;
       const obstacle = obstacleTo(entry, wanted, kind);
@@ -159,7 +191,10 @@ async function write(database: Database, options: ExportOptions): Promise<Report
       return !obstacle;
     });
     while (sound.length > 0)
-      await (journal ? writeJournals : writeUsage)(database, output, sound.splice(0, ENTRIES_AT_ONCE), kind);
+      await (journal ? writeJournals : writeUsage)(database, output, sound.splice(0, ENTRIES_AT_ONCE), {
+        kind,
+        hasCredit,
+      });
   }
   await output.flush();
 
@@ -174,8 +209,9 @@ async function write(database: Database, options: ExportOptions): Promise<Report
   return { exitCode: output.rows > 0 && leftOut.size === 0 ? EXIT.ok : EXIT.negative, lines, isAside: true };
 }
 
-export function exportRows(database: Database, options: ExportOptions): Promise<Report> {
-  return write(database, options).catch((error: NodeJS.ErrnoException): Report => {
+/** Reports a fault of the output, which may come at any row. */
+export function whileWriting(writing: Promise<Report>): Promise<Report> {
+  return writing.catch((error: NodeJS.ErrnoException): Report => {
     if (!error.syscall) throw error;
     // A reader such as `head` has seen enough.
     if (error.code === 'EPIPE') return { exitCode: EXIT.ok, lines: ['The reader stopped early.'], isAside: true };

@@ -1,21 +1,16 @@
 /** `override`, `block` and `overrides`. */
 import type { OverrideChange, OverrideRecord } from '@tallygate/core';
+import type { Desk } from '../../desk/desk.js';
+import { make } from '../changes.js';
 import { EXIT, misuse, type Report } from '../command.js';
+import type { Context } from '../context.js';
 import type { Database } from '../database.js';
 import { listNames } from '../find.js';
 import { label, paragraphs, section } from '../format.js';
-import {
-  clearOverrides,
-  covers,
-  findOverrides,
-  overrideData,
-  overrideStoreOf,
-  overrideTable,
-  readInForce,
-} from '../overrides.js';
+import { clearOverrides, covers, findOverrides, overrideData, overrideTable, readInForce } from '../overrides.js';
 import { provesInsights, readDefinitions } from '../published.js';
 import { unlessForbidden } from '../server.js';
-import { idsToWrite, type Subject } from '../subject.js';
+import { keysToWrite, type Subject } from '../subject.js';
 
 /** An override under a mistyped name would be stored and do nothing. */
 async function doubtsAbout(database: Database, name: string | undefined): Promise<string[]> {
@@ -38,17 +33,24 @@ function outranks(rival: OverrideRecord, name: string | undefined, limit: number
 }
 
 export async function override(
-  database: Database,
+  context: Context,
   subject: Subject,
   name: string | undefined,
   to: NonNullable<OverrideChange['to']>,
 ): Promise<Report> {
-  const warnings = await doubtsAbout(database, name);
-  const ids = idsToWrite(subject);
-  const before = (await readInForce(database)).covering(ids);
-  const store = overrideStoreOf(database);
-  const stored = await Promise.all(ids.map((key) => store.write({ key, name, to }, undefined)));
-  const set = stored.flatMap(({ records }) => records);
+  const { desk } = context;
+  const warnings = context.hasConfig ? [] : await doubtsAbout(await context.database(), name);
+  const meanings = keysToWrite(subject);
+  const ids = meanings.map(({ id }) => id);
+  const before = (await readInForce(desk)).covering(ids);
+  const asked = {
+    action: to.limit === 0 ? 'ban' : 'override',
+    name,
+    amount: String(to.limit),
+    for: to.forMs < Infinity ? to.forMs : undefined,
+  };
+  for (const { who } of meanings) await make(desk, { ...asked, key: who.text }, to.note);
+  const set = await desk.engine.stores.overrides.find(ids.map((key) => ({ key, name })));
   const replaced = before.filter((each) => ids.includes(each.key) && each.name === name && !each.isPause);
   const winning = before.filter((each) => !replaced.includes(each) && outranks(each, name, to.limit));
   return {
@@ -68,11 +70,16 @@ export async function override(
   };
 }
 
-export async function clearOverride(database: Database, subject: Subject, name: string | undefined): Promise<Report> {
-  const { own, wider } = await findOverrides(database, subject);
+export async function clearOverride(
+  desk: Desk,
+  subject: Subject,
+  name: string | undefined,
+  note?: string,
+): Promise<Report> {
+  const { own, wider } = await findOverrides(desk, subject);
   const cleared = own.filter((each) => each.name === name && !each.isPause);
   const kept = [...own.filter((each) => !cleared.includes(each)), ...wider];
-  await clearOverrides(database, cleared);
+  await clearOverrides(desk, cleared, note);
   const none = `${label(subject.text)} has no override ${name === undefined ? 'without a name' : `named ${label(name)}`}.`;
   return {
     exitCode: cleared.length > 0 ? EXIT.ok : EXIT.negative,
@@ -85,12 +92,8 @@ export async function clearOverride(database: Database, subject: Subject, name: 
 }
 
 /** With a name, it lists those that cover that limit. */
-export async function overrides(
-  database: Database,
-  subject: Subject | undefined,
-  name: string | undefined,
-): Promise<Report> {
-  const { all, covering } = await readInForce(database);
+export async function overrides(desk: Desk, subject: Subject | undefined, name: string | undefined): Promise<Report> {
+  const { all, covering } = await readInForce(desk);
   const found = (subject ? covering(subject.meanings.map(({ id }) => id)) : all).filter((each) => covers(each, name));
   const whose = subject ? ` for ${label(subject.text)}` : '';
   return {
@@ -99,6 +102,6 @@ export async function overrides(
     lines:
       found.length > 0
         ? overrideTable(found)
-        : [`No override is in force${whose} under the prefix ${label(database.target.prefix)}.`],
+        : [`No override is in force${whose} under the prefix ${label(desk.engine.settings.prefix)}.`],
   };
 }

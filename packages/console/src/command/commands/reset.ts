@@ -1,6 +1,9 @@
+/** `reset` with no config, which removes what is stored. */
 import { setTimeout as sleep } from 'node:timers/promises';
-import { beside, pacePathOf, WITNESSED_FOR_MS, witnessNameOf } from '@tallygate/core';
+import { beside, pacePathOf, splitPathsOf, WITNESSED_FOR_MS, witnessNameOf } from '@tallygate/core';
+import { type BareStep, record } from '../../desk/changes.js';
 import { EXIT, misuse, type Report } from '../command.js';
+import { type Context, signed } from '../context.js';
 import type { Database } from '../database.js';
 import { type Entry, isBalance, toData } from '../entry.js';
 import { entryTable, holdTable } from '../entry-table.js';
@@ -9,6 +12,8 @@ import { label, paragraphs, plural, section } from '../format.js';
 import type { Subject } from '../subject.js';
 import { explainDoubt } from '../timing.js';
 import type { Calendar } from '../windows.js';
+
+const MAX_FIGURES: number = 100;
 
 function endedHolds(cleared: readonly Entry[], dryRun: boolean): string[] {
   const count = cleared.flatMap(({ holds = [] }) => holds).length;
@@ -39,19 +44,40 @@ async function clear(
       cellKey,
       ...parts.map((part) => beside(cellKey, part)),
       pace,
+      ...splitPathsOf(cellKey),
       ...witnessKeys,
     );
   }
 }
 
+function clearing(database: Database, entries: readonly Entry[], witnesses: readonly Entry[], name?: string): BareStep {
+  let isDone = false;
+  const figureOf = ({ key, cell }: Entry): [string, number | string] => [
+    key.place.path.slice(1),
+    isDone ? 'cleared' : (cell?.value ?? 'corrupt'),
+  ];
+  return {
+    what: `Reset ${name ?? 'every limit'}`,
+    figures: async () => Object.fromEntries(entries.slice(0, MAX_FIGURES).map(figureOf)),
+    async apply() {
+      for (const entry of entries) await clear(database, entry, witnessKeysOf(entry, witnesses));
+      if (entries.some((entry) => witnessKeysOf(entry, witnesses).length > 0)) await sleep(WITNESSED_FOR_MS);
+      isDone = true;
+      return undefined;
+    },
+  };
+}
+
 /** Without a name, what does not come back by itself stays: stock and balances, and the usage that may be billed. */
 export async function reset(
-  database: Database,
+  context: Context,
   subject: Subject,
   name: string | undefined,
   dryRun: boolean,
   calendar: Calendar,
+  note: string | undefined,
 ): Promise<Report> {
+  const database = await context.database();
   const found = await findEntries(database, subject, calendar);
   const own = named(found.own, name);
   const related = named(found.related, name);
@@ -73,13 +99,10 @@ export async function reset(
     const choices = meant.map(({ form }) => `--as ${form}`).join(' or ');
     throw misuse(`${label(subject.text)} names ${meant.length} different keys, so nothing was reset: add ${choices}`);
   }
-  let wasLeased = false;
-  for (const entry of dryRun ? [] : cleared) {
-    const witnessKeys = witnessKeysOf(entry, found.witnesses);
-    await clear(database, entry, witnessKeys);
-    wasLeased ||= witnessKeys.length > 0;
+  if (meant[0] && !dryRun) {
+    const change = { action: 'reset', key: meant[0].who.text, name };
+    await record(context.desk, change, clearing(database, cleared, found.witnesses, name), signed(note));
   }
-  if (wasLeased) await sleep(WITNESSED_FOR_MS);
 
   const hasJournal = cleared.some(({ journal }) => journal === 'sound');
   const lines = paragraphs(

@@ -5,6 +5,7 @@ import { type Entry, entriesOf, hasEnded, identityOf, kindOf, toData } from '../
 import { COLUMNS } from '../entry-table.js';
 import { valueKeysIn, whatIsThere } from '../find.js';
 import { label, plural, table } from '../format.js';
+import { placed } from '../place.js';
 import { type Reading, read } from '../read.js';
 import { scan } from '../scan.js';
 import { withSets } from '../sets.js';
@@ -57,12 +58,8 @@ export async function top(database: Database, name: string, count: number, calen
     );
     const readings = await read(database, keys);
     for (const reading of readings) if (reading.key.sharded) shards.set(reading.key.redisKey, reading);
-    ranking.add(
-      entriesOf(
-        readings.filter(({ key }) => !key.sharded),
-        knowledge,
-      ),
-    );
+    const plain = readings.filter(({ key }) => !key.sharded);
+    ranking.add(await placed(database, entriesOf(plain, knowledge), ({ isInDoubt }) => isInDoubt === true));
   }
   ranking.add(entriesOf(shards.values(), knowledge));
 
@@ -70,7 +67,8 @@ export async function top(database: Database, name: string, count: number, calen
   const lines: string[] = [];
   for (const heading of [...ranking.leaders.keys()].sort()) {
     const rows: Entry[] = [];
-    for (const entry of ranking.leaders.get(heading) ?? []) rows.push(await withSets(database, entry));
+    const leaders = await placed(database, ranking.leaders.get(heading) ?? [], () => true);
+    for (const entry of leaders) rows.push(await withSets(database, entry));
     rows.sort(heaviestFirst);
     entries.push(...rows);
     if (lines.length > 0) lines.push('');

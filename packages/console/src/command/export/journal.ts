@@ -8,7 +8,7 @@ import { fieldsOf } from '../server.js';
 const PAGE: number = 100;
 
 export type Page = [id: string, fields: string[]][];
-export type Line = { at: string; verb: JournalVerb; amount: number; label?: string };
+export type Line = { at: string; verb: JournalVerb; amount: number; label?: string; paid?: string };
 
 export function readPage(database: Database, { key }: Entry, after?: string): Promise<Page> {
   const stream = beside(key.cellKey, 'journal');
@@ -39,7 +39,7 @@ export async function* linesOf(
       const [amount, figure] = [Number(line.amount), Number(line.total)];
       const lineAt = new Date(Number.parseInt(id, 10)).toISOString();
       if (figure - amount !== total) yield { at: at ?? lineAt, verb: 'carried', amount: figure - amount - total };
-      yield { at: lineAt, verb: line.verb as JournalVerb, amount, label: line.label };
+      yield { at: lineAt, verb: line.verb as JournalVerb, amount, label: line.label || undefined, paid: line.paid };
       [after, at, total] = [id, lineAt, figure];
     }
     if (page.length < PAGE && total === settled) return;

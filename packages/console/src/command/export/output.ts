@@ -1,21 +1,11 @@
 /** Rows as CSV or JSON lines, on standard output. */
-import { type DecodedKey, quote } from '@tallygate/core';
+import { csvLine, type Row } from '../../desk/csv.js';
 import { toJson } from '../format.js';
 
 export const FORMATS = ['csv', 'jsonl'] as const;
 export type Format = (typeof FORMATS)[number];
-export type Row = Readonly<Record<string, DecodedKey | number | undefined>>;
 
 const FLUSH_AT_CHARACTERS: number = 65_536;
-/** Where a spreadsheet would see a formula. Many take a semicolon for the separator, so a cell may start after one. */
-const FORMULA: RegExp = /(^|;)(?=[\s"]*[=+\-@＝＋－＠'])/g;
-
-function cellOf(value: Row[string]): string {
-  if (value === undefined || typeof value === 'number') return String(value ?? '');
-  const text = typeof value === 'string' ? value : 'digest' in value ? value.digest : toJson(value, 0);
-  const safe = text.replace(/[\p{C}\p{Zl}\p{Zp}]/gu, (control) => quote(control).slice(1, -1)).replace(FORMULA, "$1'");
-  return /[",;]/.test(safe) ? `"${safe.replaceAll('"', '""')}"` : safe;
-}
 
 /** Writes no faster than the reader reads. */
 export class Output {
@@ -34,7 +24,7 @@ export class Output {
 
   async add(row: Row): Promise<void> {
     this.rows++;
-    this.#text += `${this.#format === 'csv' ? this.#columns.map((column) => cellOf(row[column])).join(',') : toJson(row, 0)}\n`;
+    this.#text += `${this.#format === 'csv' ? csvLine(this.#columns, row) : toJson(row, 0)}\n`;
     if (this.#text.length >= FLUSH_AT_CHARACTERS) await this.flush();
   }
 

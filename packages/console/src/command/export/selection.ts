@@ -19,6 +19,7 @@ export function parseWallTime(text: string): number {
 /** Whether a key may be wanted, as far as its name says. Without `at`, the window of `now` is. */
 export function mayBeWanted(place: Place, at: number | undefined, now: number): boolean {
   if (!place.bucket) return at === undefined && !place.isBlock;
+  if (place.window?.campaign) return at === undefined || startOfBucket(place.bucket) <= at;
   if (at === undefined && place.end === undefined) return true;
   return startOfBucket(place.bucket) <= (at ?? now) && (at ?? now) < wallEndsOf(place)[1];
 }
@@ -32,6 +33,7 @@ export function beginsLater({ bucket, window }: Place, at: number | undefined): 
 
 /** Whether the entry is of the wanted window, or undefined if that depends on a zone or anchor which is not known. */
 export function isWanted(entry: Entry, at: number | undefined, now: number): boolean | undefined {
+  if (entry.key.place.window?.campaign) return at === undefined || at < (entry.resetAt ?? Infinity);
   if (at === undefined) return entry.isInDoubt ? undefined : !hasEnded({ ...entry, now });
   const { key, resetAt, ends } = entry;
   const [earliest, latest] = wallEndsOf(key.place);

@@ -1,0 +1,18 @@
+import { type Split, splitPathsOf, splitSettled } from '@tallygate/core';
+import type { Database } from '../database.js';
+import type { Entry } from '../entry.js';
+import { read } from '../read.js';
+
+/** What each source of credit has paid of an entry's `settled` usage. */
+export async function readSpent(database: Database, { key }: Entry, settled: number): Promise<Split> {
+  const [redisKey] = splitPathsOf(key.cellKey);
+  const [reading] = await read(database, [{ redisKey, tag: key.tag, content: 'split' }]);
+  const { rollover, credits, overage }: Partial<Split> = Object(reading?.cell);
+  return splitSettled(settled, { fromRollover: rollover, fromCredits: credits, fromOverage: overage });
+}
+
+/** A line of the journal stores what all but the allowance paid. */
+export function spentOfLine(amount: number, paid: string = ''): Split {
+  const [rollover = 0, credits = 0, overage = 0] = paid.split(' ').map(Number);
+  return { rollover, allowance: amount - rollover - credits - overage, credits, overage };
+}

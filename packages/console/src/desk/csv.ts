@@ -1,0 +1,24 @@
+import { type DecodedKey, quote, type Split } from '@tallygate/core';
+import { toJson } from './text.js';
+
+type Cell = DecodedKey | number | undefined;
+
+/** Each source of `spent` has a column of its own. */
+export type Row = Readonly<Record<string, Cell | Split>> & { readonly spent?: Split };
+
+export const SOURCES: readonly string[] = ['rollover', 'allowance', 'credits', 'overage'];
+
+/** Where a spreadsheet would see a formula. Many take a semicolon for the separator, so a cell may start after one. */
+const FORMULA: RegExp = /(^|;)(?=[\s"]*[=+\-@＝＋－＠'])/g;
+
+function cellOf(value: Cell): string {
+  if (value === undefined || typeof value === 'number') return String(value ?? '');
+  const text = typeof value === 'string' ? value : 'digest' in value ? value.digest : toJson(value, 0);
+  const safe = text.replace(/[\p{C}\p{Zl}\p{Zp}]/gu, (control) => quote(control).slice(1, -1)).replace(FORMULA, "$1'");
+  return /[",;]/.test(safe) ? `"${safe.replaceAll('"', '""')}"` : safe;
+}
+
+export function csvLine(columns: readonly string[], row: Row): string {
+  const cells: Readonly<Record<string, unknown>> = { ...row, ...row.spent };
+  return columns.map((column) => cellOf(cells[column] as Cell)).join(',');
+}
