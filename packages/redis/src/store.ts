@@ -3,6 +3,7 @@ import {
   type Caller,
   hasMarks,
   type Job,
+  type Operation,
   type Outcome,
   type Scripts,
   type Store,
@@ -21,18 +22,11 @@ import { scriptsOn } from './insights/scripts.js';
 import { RedisInsights } from './insights/store.js';
 import { RedisOverrides } from './overrides/store.js';
 import { AcrossSlots } from './slots/across-slots.js';
-import { isBrief } from './slots/in-turn.js';
+import { endsSoon, isBrief } from './slots/in-turn.js';
 import { Overdue } from './slots/overdue.js';
 import { placesOf } from './slots/records.js';
 import { Topology } from './topology/topology.js';
 import type { Health } from './transport/health.js';
-
-function tell(caller: Caller, outcome: Promise<Outcome>): void {
-  outcome.then(
-    (settled) => caller.resolve(settled),
-    (error: unknown) => caller.reject(error),
-  );
-}
 
 /** Counts in Redis. */
 export class RedisStore implements Store {
@@ -88,10 +82,10 @@ export class RedisStore implements Store {
     return isEnding(job) ? this.#finisher.begin(job) : this.#submit(job, undefined);
   }
 
-  charge(job: Job, caller: Caller): void {
-    const slot = this.#topology.slotOfJob(job);
-    if (slot === undefined) tell(caller, this.apply(job));
-    else this.#batcherFor(slot).take(job, slot, caller, isBrief(job) ? undefined : this.#takeBack.unkeyed);
+  charge(operation: Operation, now: number | undefined, caller: Caller): void {
+    const slot = this.#topology.slotOf(operation.tag);
+    const onUnheard = endsSoon(operation) ? undefined : this.#takeBack.unkeyed;
+    this.#batcherFor(slot).charge(operation, now, slot, caller, onUnheard);
   }
 
   /** Waits for the jobs under way, and for the jobs that they lead to. Each ends by its deadline. */
@@ -152,7 +146,10 @@ export class RedisStore implements Store {
     }
     for (const caller of entry.waiters) {
       const job = { ...entry.job, operations: caller.operations, deadline };
-      tell(caller, this.#across.apply(job, entry.onUnheard));
+      this.#across.apply(job, entry.onUnheard).then(
+        (outcome) => caller.resolve(outcome),
+        (error: unknown) => caller.reject(error),
+      );
     }
   }
 }

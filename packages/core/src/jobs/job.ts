@@ -157,8 +157,8 @@ export interface Store {
   /** The first holds to lapse, in a store that takes no scripts. */
   holdsOf?(operation: Operation, now: number, most: number): OpenHold[];
   apply(job: Job): Eventually<Outcome>;
-  /** The plain path of a store that answers later: `apply` with no promise, for a charge that has no ticket. */
-  charge?(job: Job, caller: Caller): void;
+  /** The plain path of a store that answers later: it charges one plain operation, with no promise. */
+  charge?(operation: Operation, now: number | undefined, caller: Caller): void;
   /** That of one that answers at once. It gives nothing, and changes nothing, unless the charge simply goes through. */
   admit?(operation: Operation, now: number | undefined): Tally | undefined;
   /** Whether it failed a job with this error unsent, to keep up with the rest. */

@@ -17,18 +17,25 @@ const capture = (resolve: typeof captured): void => {
   captured = resolve;
 };
 
-/** The charge of one plain operation, as both the job and its caller. It is all that the call makes, with one promise. */
-export class PlainCharge<Result> implements SpendJob, Caller {
-  readonly verb = 'charge';
-  readonly operations: readonly [Operation];
-  readonly now: number | undefined;
+/** The caller of a plain charge. With its operation and one promise, it is all that a call on a busy key makes. */
+export class PlainCharge<Result> implements Caller {
+  readonly #operation: Operation;
+  readonly #now: number | undefined;
   readonly #reader: PlainReader<Result>;
   #settle: (result: Eventually<Result>) => void = capture as never;
 
   constructor(operation: Operation, now: number | undefined, reader: PlainReader<Result>) {
-    this.operations = [operation];
-    this.now = now;
+    this.#operation = operation;
+    this.#now = now;
     this.#reader = reader;
+  }
+
+  get operations(): readonly Operation[] {
+    return [this.#operation];
+  }
+
+  get #job(): SpendJob {
+    return { verb: 'charge', operations: this.operations, now: this.#now };
   }
 
   /** It must be called before the job is sent. */
@@ -39,18 +46,18 @@ export class PlainCharge<Result> implements SpendJob, Caller {
   }
 
   admit(tally: Tally): void {
-    this.#settle(this.#reader.admit(this.operations[0], tally));
+    this.#settle(this.#reader.admit(this.#operation, tally));
   }
 
   resolve(outcome: Outcome): void {
     try {
-      this.#settle(this.#reader.read(this, outcome));
+      this.#settle(this.#reader.read(this.#job, outcome));
     } catch (error) {
       this.#settle(Promise.reject(error));
     }
   }
 
   reject(error: unknown): void {
-    this.#settle(Promise.resolve().then(() => this.#reader.recover(this, error)));
+    this.#settle(Promise.resolve().then(() => this.#reader.recover(this.#job, error)));
   }
 }

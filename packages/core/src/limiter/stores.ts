@@ -116,9 +116,10 @@ export class Stores {
     const main = this.bare;
     if (!this.#isPlain(operation) || !this.overrides.spares(operation)) return undefined;
     if (main.charge) {
-      const charge = new PlainCharge(operation, this.now(), reader);
+      const now = this.now();
+      const charge = new PlainCharge(operation, now, reader);
       const result = charge.result();
-      main.charge(charge, charge);
+      main.charge(operation, now, charge);
       return result;
     }
     const tally = main.admit?.(operation, this.now());

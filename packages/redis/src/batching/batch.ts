@@ -63,6 +63,17 @@ function isRepeatable({ policy, cost, limit }: Operation): boolean {
   return !policy.shadow && !policy.keepsBooks && !saturates && Math.abs(cost) <= MAX_FOLDED_COST;
 }
 
+function sameTerms(a: Operation, b: Operation): boolean {
+  if (a.policy !== b.policy || a.cost !== b.cost || a.limit !== b.limit || a.lower !== b.lower) return false;
+  return a.chargedAt === b.chargedAt && a.opened === b.opened;
+}
+
+function isRepeatOf(earlier: Operation, later: Operation): boolean {
+  return (
+    earlier.tag === later.tag && earlier.member === later.member && sameTerms(earlier, later) && isRepeatable(later)
+  );
+}
+
 /** Whether two jobs differ in nothing but their keys. */
 export function sameShape(a: Job, b: Job): boolean {
   if (a.verb !== b.verb || a.now !== b.now || a.ticket || b.ticket || a.step || b.step) return false;
@@ -71,10 +82,7 @@ export function sameShape(a: Job, b: Job): boolean {
     return false;
   if (a.operations.length !== b.operations.length) return false;
   for (let index = 0; index < a.operations.length; index++) {
-    const x = a.operations[index] as Operation;
-    const y = b.operations[index] as Operation;
-    if (x.policy !== y.policy || x.cost !== y.cost || x.limit !== y.limit || x.lower !== y.lower) return false;
-    if (x.chargedAt !== y.chargedAt || x.opened !== y.opened) return false;
+    if (!sameTerms(a.operations[index] as Operation, b.operations[index] as Operation)) return false;
   }
   return true;
 }
@@ -136,13 +144,19 @@ export class Batch {
     if (!(job.verb === 'charge' || job.verb === 'peek') || !sameShape(entry.job, job)) return false;
     for (let index = 0; index < job.operations.length; index++) {
       const operation = job.operations[index] as Operation;
-      const { tag, member } = entry.job.operations[index] as Operation;
-      if (operation.tag !== tag || operation.member !== member || !isRepeatable(operation)) return false;
-      if (index > 0 && this.#latest && this.#latest.get(tag) !== entry) return false;
+      if (!isRepeatOf(entry.job.operations[index] as Operation, operation)) return false;
+      if (index > 0 && this.#latest && this.#latest.get(operation.tag) !== entry) return false;
     }
-    entry.waiters.push(waiter);
-    this.size++;
-    return true;
+    return this.#join(entry, waiter);
+  }
+
+  /** `fold`, for the charge of one plain operation. */
+  repeat(operation: Operation, now: number | undefined, waiter: Caller, onUnheard: OnUnheard | undefined): boolean {
+    const entry = this.#latest ? this.#latest.get(operation.tag) : this.entries[0];
+    if (!entry || entry.onUnheard !== onUnheard) return false;
+    const { verb, operations, now: itsNow, ticket, step } = entry.job;
+    if (verb !== 'charge' || operations.length !== 1 || itsNow !== now || ticket || step) return false;
+    return isRepeatOf(operations[0] as Operation, operation) && this.#join(entry, waiter);
   }
 
   /** Returns the load that it adds. */
@@ -160,6 +174,12 @@ export class Batch {
       this.entries.push(entry);
     } else this.entries = [entry];
     return load;
+  }
+
+  #join(entry: Entry, waiter: Caller): true {
+    entry.waiters.push(waiter);
+    this.size++;
+    return true;
   }
 
   /** A client may keep an unanswered call for as long as an outage lasts, so it is left holding nothing. */

@@ -1,4 +1,4 @@
-import type { Caller, Job, Outcome, TallygateError } from '@tallygate/core';
+import type { Caller, Job, Operation, Outcome, TallygateError } from '@tallygate/core';
 import type { Slot } from '../clients/adapter.js';
 import type { Context } from '../context.js';
 import type { Topology } from '../topology/topology.js';
@@ -60,13 +60,24 @@ export class Batcher implements CallOwner {
 
   submit(job: Job, slot: Slot, onUnheard: OnUnheard | undefined): Promise<Outcome> {
     return new Promise((resolve, reject) =>
-      this.take(job, slot, { operations: job.operations, resolve, reject }, onUnheard),
+      this.#take(job, slot, { operations: job.operations, resolve, reject }, onUnheard),
     );
   }
 
-  take(job: Job, slot: Slot, caller: Caller, onUnheard: OnUnheard | undefined): void {
-    const call = this.#callFor(job, slot, job.deadline);
-    if (!call.fold(job, caller, onUnheard)) this.#add(call, createEntry(job, caller, onUnheard));
+  /** `submit` for one plain operation, which needs no job of its own if it repeats one. */
+  charge(
+    operation: Operation,
+    now: number | undefined,
+    slot: Slot,
+    caller: Caller,
+    onUnheard: OnUnheard | undefined,
+  ): void {
+    const call = this.#latest;
+    const isOpen = call !== undefined && call.id === slot && !call.full && !this.#busy;
+    if (isOpen && call.repeat(operation, now, caller, onUnheard)) return;
+    const job: Job = { verb: 'charge', operations: [operation], now };
+    if (isOpen) this.#add(call, createEntry(job, caller, onUnheard));
+    else this.#take(job, slot, caller, onUnheard);
   }
 
   resubmit(entry: Entry, slot: Slot, deadline: number): void {
@@ -107,6 +118,11 @@ export class Batcher implements CallOwner {
     if (!call || call.full) call = new Call(this.#context, this, id, slot, lane, this.#topology.version, deadline);
     this.#latest = call;
     return call;
+  }
+
+  #take(job: Job, slot: Slot, caller: Caller, onUnheard: OnUnheard | undefined): void {
+    const call = this.#callFor(job, slot, job.deadline);
+    if (!call.fold(job, caller, onUnheard)) this.#add(call, createEntry(job, caller, onUnheard));
   }
 
   #scheduleFlush(): void {

@@ -1,7 +1,7 @@
 import { Cache, HOUR, type Job, type Operation, type Outcome, type SpendJob, valueIdOf } from '@tallygate/core';
 import { afterUndo, type Slots, split, talliesOf } from './steps.js';
 
-function endsSoon({ policy }: Operation): boolean {
+export function endsSoon({ policy }: Operation): boolean {
   const { lengthMs, algorithm, blockFor, keepsBooks, retainMs } = policy;
   return lengthMs > 0 && lengthMs <= HOUR && !algorithm.isStock && !blockFor && !keepsBooks && retainMs === 0;
 }

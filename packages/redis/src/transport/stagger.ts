@@ -3,7 +3,7 @@ import type { Call } from '../batching/call.js';
 import type { Reply } from '../wire/decode.js';
 
 const LONGEST_LINE: number = 4;
-/** With so many callers, a call that Redis had all to itself is worth two. */
+/** With this much load, a call that Redis had all to itself is worth two. */
 const WORTH_SPLITTING: number = 16;
 
 /**
@@ -21,7 +21,7 @@ export class Stagger {
 
   /** `isLast`: Redis now has nothing to do. Half the callers then hear a turn later, so that their next calls alternate. */
   answer(call: Call, reply: Reply, isLast: boolean): void {
-    if (isLast && call.size >= WORTH_SPLITTING && this.#waiting.length === 0) {
+    if (isLast && call.load >= WORTH_SPLITTING && this.#waiting.length === 0) {
       this.#run(() => call.succeed(reply, 0, call.size >> 1));
       this.#run(() => call.succeed(reply, call.size >> 1));
     } else if (call.full) this.#run(() => call.succeed(reply));
