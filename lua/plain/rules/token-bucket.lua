@@ -22,8 +22,9 @@ return function(key, cost, copies, _, limit, length, burst, now, grace)
   local fitting = (burst - value) / cost
   local passed = fitting >= copies and copies or math.max(0, math.floor(fitting))
   value = value + passed * cost
-  -- At most 36,500 days.
-  local untilFull = math.min(math.ceil((passed > 0 and value or stored) * (length + 0.0) / limit), 3153600000000)
+  local untilFull = -(passed > 0 and value or stored) * (length + 0.0) / limit
+  -- Rounded up, and at most 36,500 days.
+  untilFull = untilFull > -3153600000000 and untilFull % 1 - untilFull or 3153600000000
   if passed == 0 then
     -- The verb lengthens a life that is too short for this rate.
     return since + untilFull <= expiresAt and 0, nil, nil, value, part
