@@ -20,6 +20,8 @@ export interface Race {
   /** How long a round lasts. */
   readonly ms?: number;
   readonly rounds?: number;
+  /** Each subject's round has the server to itself, from empty, since what it leaves to expire would slow the next. */
+  readonly isApart?: boolean;
 }
 
 export interface Sample {
@@ -31,6 +33,8 @@ export interface Sample {
 
 export interface Entrant {
   readonly setup: Setup;
+  /** What its keys start with. */
+  readonly stem: string;
   readonly worker: Remote<RedisWorker>;
 }
 
@@ -60,34 +64,41 @@ export function withEntrants<Value>(
   use: (entrants: readonly Entrant[]) => Promise<Value>,
 ): Promise<Value> {
   const where = [servers[0]?.url as string, servers.length > 1 ? 'cluster' : 'single'];
-  const entrants = setups.map((setup) => ({
+  const entrants = setups.map((setup, index) => ({
     setup,
+    stem: `u${String(index).padStart(2, '0')}-`,
     worker: startWorker<RedisWorker>('redis', setup.subject, setup.client, ...where),
   }));
   return withWorkers(entrants, () => use(entrants));
 }
 
-export async function checkUsage({ setup, worker }: Entrant, servers: readonly RedisServer[]): Promise<void> {
-  const { charged, stored = await storedUsage(servers) } = await worker.call('usage');
+export async function checkUsage({ setup, stem, worker }: Entrant, servers: readonly RedisServer[]): Promise<void> {
+  const { charged, stored = await storedUsage(servers, stem) } = await worker.call('usage');
   checkCount(setup.label, stored, charged);
 }
 
-/** Each round starts from an empty server, and makes its keys before the clock starts. */
+/** A race starts from an empty server, makes its keys before the clock starts, and ends by checking the counts. */
 export async function runRace(
-  { label, keys, inFlight, ms = ROUND_MS, rounds = ROUNDS }: Race,
+  { label, keys, inFlight, ms = ROUND_MS, rounds = ROUNDS, isApart }: Race,
   entrants: readonly Entrant[],
   servers: readonly RedisServer[],
   slice: Pick<Slice, 'rounds' | 'ms'> = {},
 ): Promise<Map<Setup, Sample[]>> {
-  async function measure(entrant: Entrant): Promise<Sample> {
+  async function checked<Result>(some: readonly Entrant[], run: () => Promise<Result>): Promise<Result> {
     await flush(servers);
-    await entrant.worker.call('prepare', keys);
-    const before = await cpuSeconds(servers);
-    const { sent, ...sample } = await entrant.worker.call('saturate', { keys, inFlight, ms: slice.ms ?? ms });
-    const redisMicroseconds = (((await cpuSeconds(servers)) - before) * 1e6) / sent;
-    await checkUsage(entrant, servers);
-    return { ...sample, redisMicroseconds };
+    for (const { worker, stem } of some) await worker.call('prepare', keys, stem);
+    const result = await run();
+    for (const entrant of some) await checkUsage(entrant, servers);
+    return result;
   }
-  const samples = await interleave(label, entrants, slice.rounds ?? rounds, measure);
+  async function measure({ worker }: Entrant): Promise<Sample> {
+    const before = await cpuSeconds(servers);
+    const { sent, ...sample } = await worker.call('saturate', { keys, inFlight, ms: slice.ms ?? ms });
+    return { ...sample, redisMicroseconds: (((await cpuSeconds(servers)) - before) * 1e6) / sent };
+  }
+  const race = (each: typeof measure): Promise<Sample[][]> => interleave(label, entrants, slice.rounds ?? rounds, each);
+  const samples = await (isApart
+    ? race((entrant) => checked([entrant], () => measure(entrant)))
+    : checked(entrants, () => race(measure)));
   return new Map(entrants.map(({ setup }, index) => [setup, samples[index] ?? []]));
 }

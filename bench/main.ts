@@ -7,16 +7,12 @@ import { markdown, type Section } from './report.js';
 import { calls } from './sections/calls.js';
 import { carts } from './sections/carts.js';
 import { cluster } from './sections/cluster.js';
-import { counter } from './sections/counter.js';
-import { designs } from './sections/designs.js';
 import { http } from './sections/http.js';
 import { jobs } from './sections/jobs.js';
-import { latency } from './sections/latency.js';
 import { local } from './sections/local.js';
 import { memory } from './sections/memory.js';
 import { overrides } from './sections/overrides.js';
 import { peers } from './sections/peers.js';
-import { scale } from './sections/scale.js';
 import { shards } from './sections/shards.js';
 import { single } from './sections/single.js';
 import { support } from './sections/support.js';
@@ -30,7 +26,6 @@ type Run = (slice: Slice) => Promise<Section>;
 const PUBLISHED: Readonly<Record<string, Run>> = {
   single,
   http,
-  latency,
   cluster,
   shards,
   carts,
@@ -40,10 +35,7 @@ const PUBLISHED: Readonly<Record<string, Run>> = {
   overrides,
   support,
   memory,
-  scale,
   calls,
-  designs,
-  counter,
 };
 const WITH_ROWS: readonly Run[] = [single, cluster, http, jobs, calls];
 const WITH_LOADS: readonly Run[] = [single, cluster, peers];
@@ -100,7 +92,7 @@ async function main(args: string[]): Promise<void> {
   const isWhole = args.length === 0;
   process.env.REDIS_SERVER_BIN = tool('redis-server');
   // Found now, so that a missing program does not cost a whole run.
-  if (isWhole) for (const name of ['wrk', 'redis-benchmark']) tool(name);
+  if (isWhole) tool('wrk');
 
   const sections: Section[] = [];
   for (const run of runs) sections.push(await run(slice));

@@ -1,5 +1,5 @@
 /** What a section of the benchmark returns, and its Markdown. */
-import { median, type Series } from './rounds.js';
+import { median, quantile, type Series } from './rounds.js';
 
 export interface Table {
   readonly about: string;
@@ -24,9 +24,9 @@ export function figure(value: number): string {
   return value.toLocaleString('en', { maximumSignificantDigits: value < 10 ? 2 : 3 });
 }
 
-/** The median, and half the range of the rounds as a share of it. */
+/** The median, and half the range of the middle half of the rounds as a share of it. */
 export function spread(series: Series, show: (value: number) => string = figure): string {
-  const share = (Math.max(...series) - Math.min(...series)) / 2 / (median(series) || 1);
+  const share = (quantile(series, 0.75) - quantile(series, 0.25)) / 2 / (median(series) || 1);
   return `${show(median(series))} ±${Math.round(100 * share)}%`;
 }
 

@@ -1,15 +1,12 @@
-/** The method: interleaved rounds, and medians with their spread. */
+/** The method: many short rounds in shuffled order, so that the machine's changes of speed fall on all alike. */
 
-export const ROUNDS: number = 7;
-export const ROUND_MS: number = 250;
+export const ROUNDS: number = 21;
+export const ROUND_MS: number = 80;
 
 /** One value for each round. */
 export type Series = readonly number[];
 
-/**
- * Measures every subject once a round, each round starting one subject later, after a round that only warms up.
- * Returns each subject's samples.
- */
+/** Measures every subject once a round, after a round that only warms up. Returns each subject's samples. */
 export async function interleave<Subject, Sample>(
   title: string,
   subjects: readonly Subject[],
@@ -20,8 +17,8 @@ export async function interleave<Subject, Sample>(
   const start = performance.now();
   process.stderr.write(`${title} `);
   for (let round = 0; round <= rounds; round++) {
-    for (let turn = 0; turn < subjects.length; turn++) {
-      const index = (round + turn) % subjects.length;
+    const order = subjects.map((_, index) => ({ index, rank: Math.random() })).sort((a, b) => a.rank - b.rank);
+    for (const { index } of order) {
       const sample = await measure(subjects[index] as Subject);
       if (round > 0) samples[index]?.push(sample);
     }
@@ -31,9 +28,15 @@ export async function interleave<Subject, Sample>(
   return samples;
 }
 
-export function median(series: Series): number {
+export function quantile(series: Series, share: number): number {
   const sorted = series.toSorted((a, b) => a - b);
-  return ((sorted[(sorted.length - 1) >> 1] as number) + (sorted[sorted.length >> 1] as number)) / 2;
+  const at = share * (sorted.length - 1);
+  const [below, above] = [sorted[Math.floor(at)] as number, sorted[Math.ceil(at)] as number];
+  return below + (above - below) * (at % 1);
+}
+
+export function median(series: Series): number {
+  return quantile(series, 0.5);
 }
 
 /** Compared round by round, so that a slow spell of the machine cancels out. */

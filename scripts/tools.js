@@ -13,7 +13,6 @@ import { root } from './run.js';
  * @type {Record<string, { conda?: string, apt?: string, debs?: string[], libraries?: string[], npm?: string }>} */
 const PACKAGES = {
   'redis-server': { conda: 'redis-server', apt: 'redis-server' },
-  'redis-benchmark': { conda: 'redis-server', apt: 'redis-tools' },
   'valkey-server': { conda: 'valkey-server' },
   chromium: { apt: 'chromium' },
   bun: { conda: 'bun' },

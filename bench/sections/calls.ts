@@ -1,7 +1,7 @@
 import { createLimiter, type Limit, type Limiter } from 'tallygate';
 import type { RedisServer } from '../../test/support/redis.js';
 import { figure, type Section } from '../report.js';
-import { checkCount, interleave, median, ROUNDS, type Series } from '../rounds.js';
+import { checkCount, interleave, median, type Series } from '../rounds.js';
 import { flush, withRedis } from '../servers.js';
 import { pick, type Slice } from '../slice.js';
 import { saturate } from '../workers/loads.js';
@@ -92,7 +92,7 @@ function callMedians(rounds: readonly Series[]): Series {
   return Array.from({ length: calls }, (_, call) => median(rounds.flatMap((times) => times[call] ?? [])));
 }
 
-export async function calls({ only, rounds = ROUNDS }: Slice): Promise<Section> {
+export async function calls({ only, rounds = 5 }: Slice): Promise<Section> {
   const mixes = pick('row', only, MIXES);
   const samples = await withRedis(async (server) => {
     await server.admin.config('SET', 'slowlog-log-slower-than', '20');

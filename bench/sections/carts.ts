@@ -1,7 +1,7 @@
 /** A flash sale on a Cluster, where each cart spans the slots of its buyer and of the item. */
 import { startWorker, withWorkers } from '../remote.js';
 import { figure, type Section, spread } from '../report.js';
-import { checkCount, interleave, ROUNDS } from '../rounds.js';
+import { checkCount, interleave } from '../rounds.js';
 import { withCluster } from '../servers.js';
 import type { Slice } from '../slice.js';
 import type { CartsWorker, Rush } from '../workers/carts.js';
@@ -20,7 +20,7 @@ function rowOf(label: string, rushes: readonly Rush[]): string[] {
   return [label, range('carts'), range('refusals'), range('storeErrors'), spread(rushes.map(({ ms }) => ms))];
 }
 
-export function carts({ client, rounds = ROUNDS }: Slice): Promise<Section> {
+export function carts({ client, rounds = 7 }: Slice): Promise<Section> {
   return withCluster(async ([node]) => {
     let sales = 0;
     const start = () => startWorker<CartsWorker>('carts', client, node?.url ?? '');

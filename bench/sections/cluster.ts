@@ -13,7 +13,7 @@ const COMPARISON: Comparison = {
   },
   races: {
     // Nearly every decision has a receipt of its own here, so a round lasts until Redis is expiring them too.
-    256: { ...RACES[256], ms: 3000, rounds: 3 },
+    256: { ...RACES[256], ms: 3000, rounds: 3, isApart: true },
     hot: RACES.hot,
   },
   peers: [peer('rate-limit-redis', 'node-redis')],

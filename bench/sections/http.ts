@@ -33,15 +33,14 @@ async function measure([framework, peer, ...clients]: Row, server: RedisServer, 
   const setups: [Guarded, ClientName][] = [
     ['bare', 'node-redis'],
     ['Tallygate', slice.client],
-    ['leased', slice.client],
     ...clients.map((client): [Guarded, ClientName] => ['peer', client]),
   ];
   const apps = setups.map(([guarded, client]) => ({
     guarded,
     worker: startWorker<AppWorker>('app', framework, guarded, client, server.url),
   }));
-  const [bare = [], ours = [], leased = [], ...theirs] = await withWorkers(apps, () =>
-    interleave(framework, apps, slice.rounds ?? 5, async ({ guarded, worker }) => {
+  const [bare = [], ours = [], ...theirs] = await withWorkers(apps, () =>
+    interleave(framework, apps, slice.rounds ?? 7, async ({ guarded, worker }) => {
       await flush([server]);
       const { answered, perSecond } = await wrk(program, await worker.call('port'));
       await worker.call('idle');
@@ -52,21 +51,15 @@ async function measure([framework, peer, ...clients]: Row, server: RedisServer, 
   );
   const fastest = highest(theirs);
   const rates = [bare, ours, fastest].map((series) => spread(series));
-  return [
-    `${framework}, ${peer}`,
-    ...rates,
-    times(ratio(ours, fastest)),
-    times(ratio(ours, bare)),
-    times(ratio(leased, bare)),
-  ];
+  return [`${framework}, ${peer}`, ...rates, times(ratio(ours, fastest)), times(ratio(ours, bare))];
 }
 
 export async function http(slice: Slice): Promise<Section> {
-  const rows = [['', 'bare', 'Tallygate', 'peer', 'to the peer', 'to bare', 'leased, to bare']];
+  const rows = [['', 'bare', 'Tallygate', 'peer', 'to the peer', 'to bare']];
   await withRedis(async (server) => {
     for (const row of pick('row', slice.only, ROWS)) rows.push(await measure(row, server, slice));
   });
   const about =
-    'Requests a second to a route that only sends `{"ok":true}`, from wrk with 128 connections and 10,000 users. Each limiter counts in Redis and sends its default headers. The peer is on the faster of two clients. The last column is one limit for all users, with `lease: 1000`.';
+    'Requests a second to a route that only sends `{"ok":true}`, from wrk with 128 connections and 10,000 users. Each limiter counts in Redis and sends its default headers. The peer is on the faster of two clients.';
   return { title: 'HTTP', tables: [{ about, rows }] };
 }

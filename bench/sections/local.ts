@@ -10,7 +10,7 @@ import { saturate } from '../workers/loads.js';
 import { WINDOW } from '../workers/subject.js';
 import { FIXED_PEERS } from './single.js';
 
-const ONE_KEY: Race = { label: 'one key, 1 in flight', keys: 1, inFlight: 1, rounds: 5 };
+const ONE_KEY: Race = { label: 'one key, 1 in flight', keys: 1, inFlight: 1 };
 const FLOOD_DECISIONS: number = 100_000;
 
 /** Script calls are counted and not timed, so one round tells all. */

@@ -1,6 +1,7 @@
 import { startWorker, withWorkers } from '../remote.js';
 import { figure, type Section, spread, times } from '../report.js';
 import { checkCount, interleave, ROUND_MS, ROUNDS, ratio, type Series } from '../rounds.js';
+import { awaitRoomInHour } from '../servers.js';
 import type { Slice } from '../slice.js';
 import type { MemorySubjectName, MemoryWorker } from '../workers/memory.js';
 
@@ -18,6 +19,7 @@ function measure({ rounds = ROUNDS, ms = ROUND_MS }: Slice): Promise<Result[]> {
     SIZES.map((keys) => ({ name, keys, sent: keys, bytes: 0, worker: startWorker<MemoryWorker>('memory', name) })),
   );
   return withWorkers(stores, async () => {
+    await awaitRoomInHour();
     for (const store of stores) store.bytes = await store.worker.call('fill', store.keys);
     const rates = await interleave('in memory', stores, rounds, async (store) => {
       const { sent, perSecond } = await store.worker.call('saturate', { keys: store.keys, inFlight: 1, ms });

@@ -7,8 +7,8 @@ import { flush, withCluster } from '../servers.js';
 import type { Slice } from '../slice.js';
 
 const LOADS: readonly Race[] = [
-  { ...RACES[1], keys: 1, rounds: 3 },
-  { ...RACES.hot, label: '256 in flight', rounds: 5 },
+  { ...RACES[1], keys: 1 },
+  { ...RACES.hot, label: '256 in flight' },
 ];
 
 async function scriptMicroseconds({ admin }: RedisServer): Promise<number> {
@@ -18,7 +18,7 @@ async function scriptMicroseconds({ admin }: RedisServer): Promise<number> {
 /** Each node's share of the script time, with 256 in flight. */
 async function sharesOf(entrant: Entrant, servers: readonly RedisServer[]): Promise<string> {
   await flush(servers);
-  await entrant.worker.call('prepare', 1);
+  await entrant.worker.call('prepare', 1, entrant.stem);
   await Promise.all(servers.map(({ admin }) => admin.config('RESETSTAT')));
   await entrant.worker.call('saturate', { keys: 1, inFlight: 256, ms: 500 });
   const spent = await Promise.all(servers.map(scriptMicroseconds));

@@ -17,10 +17,10 @@ import * as onKoa from 'tallygate/koa';
 import { serve } from '../remote.js';
 import { type Client, type ClientName, openClient } from './clients.js';
 import { rateLimitRedisStore } from './peers.js';
-import { LEASE, LIMIT, WINDOW, WINDOW_MS } from './subject.js';
+import { LIMIT, WINDOW, WINDOW_MS } from './subject.js';
 
 export type Framework = 'Express' | 'Koa' | 'Fastify';
-export type Guarded = 'bare' | 'Tallygate' | 'leased' | 'peer';
+export type Guarded = 'bare' | 'Tallygate' | 'peer';
 
 export interface AppWorker {
   port(): Promise<number>;
@@ -34,8 +34,7 @@ const limiter: Limiter = createLimiter({ redis: client.raw });
 const limit = { limiter, name: 'a', limit: LIMIT, window: WINDOW } as const;
 const key = ({ headers }: Request | Context | FastifyRequest): string => headers['x-user'] as string;
 
-const ours =
-  guarded === 'leased' ? { ...limit, key: 'all', lease: LEASE } : guarded === 'Tallygate' && { ...limit, key };
+const ours = guarded === 'Tallygate' && { ...limit, key };
 
 const APPS: Readonly<Record<Framework, () => Server | Promise<Server>>> = {
   Express() {
@@ -78,8 +77,6 @@ serve<AppWorker>({
   async idle() {
     do await sleep(20);
     while ((await promisify(server.getConnections).call(server)) > 0);
-    // A grant of nothing makes the lease go back first, so that the stored count is exact.
-    if (guarded === 'leased') await limiter.grant({ name: 'a', limit: LIMIT, window: WINDOW, key: 'all' }, 0);
     await client.send(['PING']);
   },
 });

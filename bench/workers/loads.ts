@@ -20,11 +20,17 @@ export interface Sent {
 const STRIDE: number = 7919;
 
 let position: number = 0;
+let stem: string = 'user';
+
+/** Subjects that share a server each have keys of their own. */
+export function nameKeys(own: string): void {
+  stem = own;
+}
 
 /** Each key is made as it is used, like that of a real request. A round goes on where the last one stopped. */
 export function nextKey(keys: number): string {
   position = (position + STRIDE) % keys;
-  return `user${position}`;
+  return stem + position;
 }
 
 /** Keeps `inFlight` decisions open: each caller sends its next as soon as it has an answer. */
@@ -45,27 +51,4 @@ export async function saturate(decide: Decide, load: Load): Promise<Sent> {
   const perSecond = (sent * 1000) / (performance.now() - start);
   const { user, system } = process.cpuUsage(cpuBefore);
   return { sent, perSecond, nodeMicroseconds: (user + system) / sent };
-}
-
-/** Sends at an even pace. Latency runs from when a decision was due, so a stall counts against all that it delays. */
-export function pace(decide: Decide, keys: number, perSecond: number, decisions: number): Promise<Float64Array> {
-  const latencies = new Float64Array(decisions);
-  const start = performance.now();
-  const dueAt = (index: number): number => start + (index * 1000) / perSecond;
-  let sent = 0;
-  let answered = 0;
-  return new Promise((resolve, reject) => {
-    function send(due: number): void {
-      decide(nextKey(keys)).then(() => {
-        latencies[answered++] = performance.now() - due;
-        if (answered === decisions) resolve(latencies.sort());
-      }, reject);
-    }
-    // A timer cannot wait for less than a millisecond.
-    function poll(): void {
-      while (sent < decisions && dueAt(sent) <= performance.now()) send(dueAt(sent++));
-      if (sent < decisions) setImmediate(poll);
-    }
-    poll();
-  });
 }

@@ -1,7 +1,7 @@
 /** One limiter on one client. */
 import { serve } from '../remote.js';
 import { type ClientName, openClient } from './clients.js';
-import { type Load, pace, type Sent, saturate } from './loads.js';
+import { type Load, nameKeys, type Sent, saturate } from './loads.js';
 import { PEERS } from './peers.js';
 import type { Decide, Subject } from './subject.js';
 import { TALLYGATE } from './tallygate.js';
@@ -10,10 +10,9 @@ export type Use = keyof typeof TALLYGATE;
 export type Peer = keyof typeof PEERS;
 
 export interface RedisWorker {
-  /** Starts a round on an empty server, by making its keys. */
-  prepare(keys: number): Promise<void>;
+  /** Starts a race on an empty server, by making its keys, which start with `stem`. */
+  prepare(keys: number, stem: string): Promise<void>;
   saturate(load: Load): Promise<Sent>;
-  pace(keys: number, perSecond: number, decisions: number): Promise<{ p50: number; p99: number }>;
   /** The usage that the round should have stored and, if only the subject can read it, what it did. */
   usage(): Promise<{ charged: number; stored?: number }>;
 }
@@ -46,18 +45,13 @@ async function storedUsage(read: NonNullable<Subject['used']>): Promise<number> 
 }
 
 serve<RedisWorker>({
-  async prepare(keys) {
+  async prepare(keys, stem) {
+    nameKeys(stem);
     round = { keys, decisions: 0, seeded: 0 };
     if (seed) round.seeded = (await forEachKey(seed)).sent;
     await forEachKey(decide);
   },
   saturate: (load) => saturate(decide, load),
-  async pace(keys, perSecond, decisions) {
-    round = { keys, decisions: 0, seeded: 0 };
-    const latencies = await pace(decide, keys, perSecond, decisions);
-    const at = (share: number): number => latencies[Math.ceil(share * decisions) - 1] as number;
-    return { p50: at(0.5), p99: at(0.99) };
-  },
   async usage() {
     await subject.finish?.();
     return { charged: round.seeded + round.decisions * charges, stored: used && (await storedUsage(used)) };

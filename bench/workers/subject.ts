@@ -3,8 +3,8 @@ import type { Client } from './clients.js';
 
 /** Nothing is refused, and no window ends during a round. */
 export const LIMIT: number = 1_000_000_000;
-/** Tallygate aligns windows to the epoch, so a week could end at any moment. */
-export const WINDOW: string = '36500d';
+/** Tallygate aligns windows to the epoch. One of over an hour costs a little more, since its lost calls are taken back. */
+export const WINDOW: string = '1h';
 export const WINDOW_MS: number = 7 * 24 * 3600 * 1000;
 /** The highest limit of a sliding log. */
 export const LOG_LIMIT: number = 10_000;
