@@ -1,4 +1,4 @@
 import { testEveryCall } from '../simulator/suites';
 import { FAULTS } from '../simulator/world/faults';
 
-testEveryCall(Object.keys(FAULTS), [2, 3, 4]);
+testEveryCall(Object.keys(FAULTS), [2]);

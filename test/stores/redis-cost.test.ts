@@ -167,3 +167,12 @@ test('a long backlog of lapsed holds is swept in few calls, and keeps no other k
   ]);
   expect(evalsha).toBe(14);
 });
+
+test('decisions on several limits that come at once are each answered for their own', async () => {
+  const { limiter } = setUp();
+  const limitOf = (index) => ({ ...api, name: `api${index % 3}`, limit: 1 + (index % 3), cost: 2, key: index });
+  const decisions = await times(30, (index) => limiter.consume(limitOf(index)));
+  expect(decisions.map(({ allowed, limits: [{ name, remaining }] }) => [name, allowed, remaining])).toEqual(
+    Array.from({ length: 30 }, (_, index) => [`api${index % 3}`, index % 3 > 0, [1, 0, 1][index % 3]]),
+  );
+});

@@ -63,7 +63,8 @@ export function limiterOn(engine: Engine): Limiter {
 
   function parseAll(limits: Limits, forJobs?: boolean): Operation[] {
     if (!Array.isArray(limits)) return [parse(limits as Limit, forJobs)];
-    return Array.from(limits, (limit) => parse(limit, forJobs));
+    // A spread, since `map` skips holes and `Array.from` takes longer than the parsing.
+    return [...limits].map((limit) => parse(limit, forJobs));
   }
 
   /** Gives `next` the operations, at once unless an account has to be waited for. */

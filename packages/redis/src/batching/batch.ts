@@ -28,11 +28,24 @@ export interface Entry {
 
 /** At this weight a call is closed, so that it never holds Redis for long. */
 const MAX_WEIGHT: number = 64;
+/** Among more, it takes longer to look for an entry's shape than that saves. */
+const MOST_SHAPES: number = 16;
 /** Folded costs must add up exactly. */
 export const MAX_FOLDED_COST: number = 2 ** 32;
 
 /** A key with more jobs waiting than this is flooded, and the rest of its jobs wait apart. */
 export const JOBS_PER_KEY: number = 32;
+
+/** Puts the entries of each shape together, for a batch whose order does not matter. The script reads a shape once. */
+export function byShape(entries: readonly Entry[]): readonly Entry[] {
+  const groups: Entry[][] = [];
+  for (const entry of entries) {
+    const group = groups.find((each) => sameShape((each[0] as Entry).job, entry.job));
+    if (group) group.push(entry);
+    else if (groups.push([entry]) > MOST_SHAPES) return entries;
+  }
+  return groups.length === 1 ? entries : ([] as Entry[]).concat(...groups);
+}
 
 export function createEntry(job: Job, waiter: Caller, onUnheard: OnUnheard | undefined): Entry {
   return { job, waiters: [waiter], onUnheard, allHolds: false, misses: 0, lagMs: 0, backlogs: 0, patient: false };
@@ -95,11 +108,6 @@ function weightOf({ operations, ticket, record, step, verb }: Job): number {
   return step ? 2 * weight + 1 : weight;
 }
 
-function touch(latest: Map<string, Entry>, entry: Entry): Map<string, Entry> {
-  for (const { tag } of entry.job.operations) latest.set(tag, entry);
-  return latest;
-}
-
 /** The jobs that are gathered for one script call, all of one slot and one lane. */
 export class Batch {
   readonly id: Slot;
@@ -118,6 +126,8 @@ export class Batch {
   finishing: boolean = false;
   /** Someone wants to know what became of a job even if its reply is lost, or receipts would pile up on a best-seller. */
   reusesReceipt: boolean = false;
+  /** Its jobs may depend on each other, and so must be applied as they came. */
+  hasOrder: boolean = false;
   /**
    * The latest entry to touch each tag. Folding into an earlier one would reorder work on that tag.
    * On Cluster most batches have one entry, so the map is made only for a second.
@@ -170,10 +180,20 @@ export class Batch {
     if (entry.onUnheard || (job.step && job.operations.length > 0)) this.reusesReceipt = true;
     const first = this.entries[0];
     if (first) {
-      this.#latest = touch(this.#latest ?? touch(new Map(), first), entry);
+      if (!this.#latest) this.#touch(first);
+      this.#touch(entry);
       this.entries.push(entry);
     } else this.entries = [entry];
     return load;
+  }
+
+  #touch(entry: Entry): void {
+    const { operations, ticket, step } = entry.job;
+    this.#latest ??= new Map();
+    const before = this.#latest.size;
+    for (const { tag } of operations) this.#latest.set(tag, entry);
+    // Only a job of one operation is sure to touch no tag that an earlier one did.
+    if (this.#latest.size === before || operations.length > 1 || ticket || step) this.hasOrder = true;
   }
 
   #join(entry: Entry, waiter: Caller): true {

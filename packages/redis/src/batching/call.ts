@@ -8,7 +8,7 @@ import type { ServerClock } from '../transport/clock.js';
 import type { Due } from '../transport/deadlines.js';
 import { decode, type Reply, type Resubmitter } from '../wire/decode.js';
 import { type Encoded, loneArguments } from '../wire/encode.js';
-import { Batch, type Entry, ownersOf, tagOf } from './batch.js';
+import { Batch, byShape, type Entry, ownersOf, tagOf } from './batch.js';
 import { RECALL_WITHIN_MS, type Receipt, type Receipts, serialOf } from './receipts.js';
 
 function reject({ waiters }: Entry, error: TallygateError): void {
@@ -199,7 +199,8 @@ export class Call extends Batch implements Due<Call>, Waiting, Resubmitter {
     if (this.reusesReceipt) this.#receipt = this.#owner.receipts.take(this.slot, head, tag, this.version);
     const receipt = this.#receipt?.key ?? receiptKey(head, tag, this.#context.nameReceipt());
     const callerNow = clock.forbidden ? runtime.wallClock() : undefined;
-    this.#encoded = encoder.encode(this.entries, head, this.#owner.hasSlots, receipt, clock.at(sentAt), callerNow);
+    const entries = this.hasOrder || this.entries.length < 3 ? this.entries : byShape(this.entries);
+    this.#encoded = encoder.encode(entries, head, this.#owner.hasSlots, receipt, clock.at(sentAt), callerNow);
     this.firstSentAt = sentAt;
     return this.#encoded;
   }

@@ -220,6 +220,12 @@ function readResult(
   } else waiters[0]?.resolve(outcomeOf(job, result, tallies, reader.notes, now));
 }
 
+const NONE_PASSED: number[] = [0];
+
+function listOf(json: Reply[number] | undefined): number[] {
+  return json === '[0]' ? NONE_PASSED : JSON.parse(String(json));
+}
+
 /** Answers the callers from `from` up to `to`, counted over all entries. Those of a job that is not plain go together. */
 export function decode(sent: Encoded, reply: Reply, plain: Plain, owner: Resubmitter, from: number, to: number): void {
   const { entries, shapes } = sent;
@@ -227,7 +233,7 @@ export function decode(sent: Encoded, reply: Reply, plain: Plain, owner: Resubmi
     const entry = entries[index] as Entry;
     const shape = shapes[index] as Shape;
     const count = entry.waiters.length;
-    const list = typeof reply[at] === 'number' ? undefined : (JSON.parse(String(reply[at++])) as number[]);
+    const list = typeof reply[at] === 'number' ? undefined : listOf(reply[at++]);
     if (list && list.length > 1) {
       if (before >= from) readResult(entry, shape, list, reply[0], sent, plain, owner);
     } else {
