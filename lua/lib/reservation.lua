@@ -112,7 +112,9 @@ function reservation.checkPayable(job, opened, entries, record, costOf)
   for index, cell in ipairs(opened) do
     local op, entry = cell.op, entries[index]
     local cost = op.rule.signed and reservation.hasLapsed(entry) and not entry.kept and costOf(op, entry) or 0
-    if cost > 0 and (cost > op.rule.room(cell, op, call.now) or op.mustExist and cell.missing) then
+    -- What it costs beyond its estimate is taken as far as it goes, as it would have been in time.
+    local needed = math.min(cost, entry.cost)
+    if needed > 0 and needed > op.rule.room(cell, op, call.now) or cost > 0 and op.mustExist and cell.missing then
       error({ require('status').BARRED, { by = 'lapse' } })
     end
   end

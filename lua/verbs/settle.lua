@@ -24,9 +24,9 @@ return function(job)
     local cost = (entry.hold or not (op.mustExist and cell.missing)) and owed(op, entry) or 0
     if entry.hold then
       holds.remove(cell, entry.hold)
-      -- Its caller has been told what the counter could give, so it takes no more than its intent did.
-      op.lower = job.phase == 'apply' and math.max(op.lower, cell.value) or op.lower
     end
+    -- Its caller has been told what the counter could give, so it takes no more than its intent did.
+    op.lower = job.phase == 'apply' and math.max(op.lower, cell.value) or op.lower
     local moved = (entry.hold or cost ~= 0) and cells.apply(cell, cost, op.chargedAt) or 0
     if op.rule.signed and cost > moved and cost > 0 then
       cell.uncollected = cost - moved

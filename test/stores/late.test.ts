@@ -84,6 +84,14 @@ describeStores('a late settlement', (setUp) => {
     expect([await limiter.settle(second.reservationId), await left()]).toEqual([closedBy('lapse'), [1, 4]]);
   });
 
+  test('takes what a counter has of a cost above the estimate, as it would have in time', async () => {
+    const { limiter, clock, line, left } = await shop({ tv: 4, pen: 5 });
+    const { reservationId } = await limiter.reserve([line('pen'), line('tv')]);
+    clock.advance(MINUTE);
+    expect(await limiter.settle(reservationId, [7, 2])).toEqual({ ...LATE, uncollected: [2, 0] });
+    expect(await left()).toEqual([2, 0]);
+  });
+
   test('is ruled out by a cancel', async () => {
     const { limiter, clock, line, order, left } = await shop();
     const id = await order(line('tv'), line('pen'));

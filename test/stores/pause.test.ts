@@ -84,6 +84,7 @@ describeStores('pause', (make) => {
     ['a response', asking({ 'Retry-After': '120' }), 120_000],
     ['Headers', new Headers({ 'Retry-After': '3' }), 3000],
     ["a response of Node's", { statusCode: 429, headers: { 'retry-after': '3' } }, 3000],
+    ['an error with a response', Object.assign(new Error('429'), { response: asking({ 'Retry-After': '3' }) }), 3000],
     ['a record of headers', { 'Retry-After': 3 }, 3000],
     ['a response that asks for none', new Response('ok'), 0],
     ['a response that asks for a year', asking({ 'Retry-After': '31536000' }), 86_400_000],

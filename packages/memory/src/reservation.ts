@@ -83,11 +83,17 @@ function hasRoom({ account: { tally } }: OpenLine, cost: number): boolean {
   return cost <= 0 || (cost <= algorithmOf(tally).room(tally) && !isMissing(tally));
 }
 
+/** What it costs beyond its estimate is taken as far as it goes, as it would have been in time. */
+function isPayable(line: OpenLine): boolean {
+  const cost = costOf(line);
+  return cost === 0 || (!isMissing(line.account.tally) && hasRoom(line, Math.min(cost, line.cost)));
+}
+
 /** Why the job would pay for an order twice, or for stock that has been sold since its lapse, if it would. */
 function barOf(tables: Tables, job: CloseJob, lines: readonly OpenLine[], now: number): ClosedBy | undefined {
   if (isPaidByAnother(tables, job, now)) return 'settle';
   const afresh = lines.filter((line) => algorithmOf(line.account.tally).isStock && hasLapsed(line) && !line.kept);
-  return afresh.every((line) => hasRoom(line, costOf(line))) ? undefined : 'lapse';
+  return afresh.every(isPayable) ? undefined : 'lapse';
 }
 
 /** What is still to be charged for an entry. One whose key was reset while it was open has nothing to settle. */

@@ -16,7 +16,11 @@ function lengthOf(given: unknown, now: number): number {
   if (types.isDate(given)) {
     if (given.getTime() - now <= LONGEST) return Math.max(0, given.getTime() - now);
   } else if (typeof given === 'object' && given !== null && !isPending(given)) {
-    const { headers = types.isNativeError(given) ? undefined : given } = given as { headers?: unknown };
+    // The errors of axios, got and ky carry their response.
+    const isError = types.isNativeError(given) || given instanceof Error;
+    const { headers = isError ? (given as { response?: { headers?: unknown } }).response?.headers : given } = given as {
+      headers?: unknown;
+    };
     if (typeof headers === 'object' && headers !== null) return pauseAskedBy(fieldsOf(headers), now);
   }
   throw invalid('pause', given, 'is not valid: give a response, its headers, a duration such as "30s", or a Date');

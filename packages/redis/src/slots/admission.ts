@@ -1,36 +1,22 @@
 import type { Job, Outcome } from '@tallygate/core';
 import type { Context } from '../context.js';
 import { Overload } from '../failures.js';
+import { Queue, type Waiting } from '../flow/queue.js';
 
 /** Under overload, a few decisions that end are worth more than many that each get halfway. */
 const MAX_UNDER_WAY: number = 256;
 const MAX_WAITING: number = 100_000;
 
-/** First in, first out. An array's `shift` would move a long line each time. */
-class Line {
-  #front: (() => void)[] = [];
-  #back: (() => void)[] = [];
-
-  get length(): number {
-    return this.#front.length + this.#back.length;
-  }
-
-  push(go: () => void): void {
-    this.#back.push(go);
-  }
-
-  shift(): (() => void) | undefined {
-    if (this.#front.length === 0) [this.#front, this.#back] = [this.#back.reverse(), this.#front];
-    return this.#front.pop();
-  }
+interface Turn extends Waiting {
+  readonly go: () => void;
 }
 
 /** Lets so many decisions across slots be under way at once. Those of a flood wait behind all others. */
 export class Admission {
   readonly #context: Context;
   readonly #overload: Overload = new Overload();
-  readonly #ordinary: Line = new Line();
-  readonly #flooding: Line = new Line();
+  readonly #ordinary: Queue<Turn> = new Queue();
+  readonly #flooding: Queue<Turn> = new Queue();
   #underWay: number = 0;
 
   constructor(context: Context) {
@@ -40,16 +26,18 @@ export class Admission {
   async run(job: Job, flooded: boolean, decide: () => Promise<Outcome>): Promise<Outcome> {
     const { runtime, timeoutMs } = this.#context;
     const waits = this.#underWay >= MAX_UNDER_WAY;
-    if (this.#ordinary.length + this.#flooding.length >= MAX_WAITING) throw this.#overload.errorFor(false);
-    if (waits) await new Promise<void>((resolve) => (flooded ? this.#flooding : this.#ordinary).push(resolve));
+    if (this.#ordinary.load + this.#flooding.load >= MAX_WAITING) throw this.#overload.errorFor(false);
+    const queue = flooded ? this.#flooding : this.#ordinary;
+    if (waits) await new Promise<void>((go) => queue.push({ go, load: 1, queue: undefined }));
     else this.#underWay++;
     try {
       // Those ahead end by their own deadlines, which are earlier. One that starts too late would only be given back.
       if (waits && (job.deadline ?? 0) - runtime.now() < timeoutMs / 4) throw this.#overload.errorFor(false);
       return await decide();
     } finally {
-      const next = this.#ordinary.shift() ?? this.#flooding.shift();
-      if (next) next();
+      const next = this.#ordinary.first ?? this.#flooding.first;
+      next?.queue?.delete(next);
+      if (next) next.go();
       else this.#underWay--;
     }
   }
