@@ -23,6 +23,10 @@ export const CONSUME: Request = { mode: 'consume' };
 export const decisionOf = ({ decision }: Charge): Decision => decision;
 const itself = (charge: Charge): Charge => charge;
 
+function isPlain({ mode, idempotencyKey, onStoreError, wait }: Request): boolean {
+  return mode === 'consume' && idempotencyKey === undefined && !onStoreError && !wait;
+}
+
 /** Makes decisions from parsed operations, for the limiter's methods and for the middleware. */
 export class Engine {
   readonly settings: Settings;
@@ -30,7 +34,15 @@ export class Engine {
   readonly stores: Stores;
   readonly backlog: Backlog = new Backlog();
   #waiting: Waiting | undefined;
-  readonly #plainReader: PlainReader<Decision> = {
+  readonly #chargeReader: PlainReader<Charge> = {
+    admit: (operation, tally) => {
+      const outcome = { status: 'ok', tallies: [{ ...tally, operation, applied: operation.cost }] } as const;
+      return this.#conclude({ verb: 'charge', operations: [operation], now: undefined }, CONSUME, outcome);
+    },
+    read: (job, outcome) => this.#conclude(job, CONSUME, outcome),
+    recover: (job, error) => this.#degrade(job, CONSUME, error),
+  };
+  readonly #decisionReader: PlainReader<Decision> = {
     admit: (operation, tally) => admitted(this.stores, operation, tally),
     read: (job, outcome) => this.#conclude(job, CONSUME, outcome).decision,
     recover: (job, error) => this.#degrade(job, CONSUME, error).decision,
@@ -42,12 +54,16 @@ export class Engine {
   }
 
   decide(operations: readonly Operation[], request: Request): Eventually<Charge> {
-    return this.decideAs(operations, request, itself);
+    const plain =
+      operations.length === 1 &&
+      isPlain(request) &&
+      this.stores.chargePlain(operations[0] as Operation, this.#chargeReader);
+    return plain || this.decideAs(operations, request, itself);
   }
 
   /** `limiter.consume` of one limit with no options, which takes the plain path if it can. */
   consume(operation: Operation): Eventually<Decision> {
-    return this.stores.chargePlain(operation, this.#plainReader) ?? this.decideAs([operation], CONSUME, decisionOf);
+    return this.stores.chargePlain(operation, this.#decisionReader) ?? this.decideAs([operation], CONSUME, decisionOf);
   }
 
   /** Gives what `given` makes of the charge, which spares its caller a promise. */
