@@ -7,6 +7,7 @@ import { markdown, type Section } from './report.js';
 import { calls } from './sections/calls.js';
 import { carts } from './sections/carts.js';
 import { cluster } from './sections/cluster.js';
+import { credit } from './sections/credit.js';
 import { http } from './sections/http.js';
 import { jobs } from './sections/jobs.js';
 import { local } from './sections/local.js';
@@ -29,6 +30,7 @@ const PUBLISHED: Readonly<Record<string, Run>> = {
   cluster,
   shards,
   carts,
+  credit,
   local,
   waiting,
   jobs,

@@ -1,34 +1,27 @@
-// A paid API: 10 requests a second and 1,000 a day for each user, and a monthly token budget for each organisation,
-// with a usage page, an invoice and a warning at 80%.
+// A paid API. Each organisation has a monthly plan of tokens, with rollover, top-ups, overage and a statement.
 import { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import Fastify, { type FastifyRequest } from 'fastify';
-import { createLimiter, type Limit } from 'tallygate';
+import { type Account, createLimiter, definePlans } from 'tallygate';
 import { quota, settle } from 'tallygate/fastify';
 
-const { PORT = '3000', REDIS_URL } = process.env;
+const { PORT = '3000', REDIS_URL, WEBHOOK_KEY = 'key-billing' } = process.env;
 const limiter = createLimiter(REDIS_URL ? { redis: REDIS_URL } : {});
 
-interface User {
-  id: string;
-  org: { id: string; monthlyTokens: number; subscribedAt: string };
-}
-
-interface Completion {
-  Body: { prompt: string; maxTokens: number };
-}
+type Completion = { Body: { prompt: string; maxTokens: number } };
+type Payment = { Body: { id: string; org: string; tokens?: number; plan?: string } };
 
 declare module 'fastify' {
   interface FastifyRequest {
-    user: User;
+    user: { id: string; org: string };
   }
 }
 
-const acme: User['org'] = { id: 'acme', monthlyTokens: 5000, subscribedAt: '2026-01-15T00:00:00Z' };
-const usersByApiKey: Map<unknown, User> = new Map([
-  ['key-ada', { id: 'ada', org: acme }],
-  ['key-bob', { id: 'bob', org: acme }],
-]);
+// These two stand in for your database.
+const accounts: Map<string, Account> = new Map([['acme', { plan: 'free', anchor: '2026-01-15' }]]);
+const users: Map<unknown, FastifyRequest['user']> = new Map(
+  ['ada', 'bob'].map((id) => [`key-${id}`, { id, org: 'acme' }]),
+);
 
 /** Stands in for a model: it echoes the prompt at one token a word, fails on "crash" and takes ten minutes to "ponder". */
 async function* generate({ prompt, maxTokens }: Completion['Body']): AsyncGenerator<string> {
@@ -40,37 +33,21 @@ async function* generate({ prompt, maxTokens }: Completion['Body']): AsyncGenera
   }
 }
 
-const app = Fastify();
-
-app.decorateRequest('user');
-app.addHook('onRequest', async (request, reply) => {
-  const user = usersByApiKey.get(request.headers['x-api-key']);
-  if (!user) return reply.code(401).send({ error: 'Send your key in x-api-key.' });
-  request.user = user;
+const { tokens } = definePlans({
+  limits: { tokens: { window: 'month', hold: '5m', retain: '400d', journal: true, credits: true, notifyAt: ['80%'] } },
+  plans: {
+    free: { tokens: 5000 },
+    pro: { tokens: { limit: 20_000, rollover: 10_000, overage: 5000 } },
+  },
+  account: (org) => accounts.get(org),
 });
-
-const daily = { name: 'daily', limit: 1000, window: 'day', retain: '30d' };
-const tokens = {
-  name: 'tokens',
-  window: 'month',
-  hold: '5m',
-  retain: '90d',
-  journal: true,
-  notifyAt: ['80%', '100%'],
-};
 
 const metered = quota<FastifyRequest<Completion>>({
   limiter,
   limits: [
     { name: 'burst', limit: 10, window: '1s' },
-    daily,
-    {
-      ...tokens,
-      key: ({ user }) => user.org.id,
-      limit: ({ user }) => user.org.monthlyTokens,
-      anchor: ({ user }) => user.org.subscribedAt,
-      cost: ({ body }) => body.maxTokens,
-    },
+    { name: 'daily', limit: 1000, window: 'day' },
+    { ...tokens, key: ({ user }) => user.org, cost: ({ body }) => body.maxTokens },
   ],
   label: ({ user }) => user.id,
   idempotencyKey: ({ headers }) => headers['idempotency-key'],
@@ -78,6 +55,15 @@ const metered = quota<FastifyRequest<Completion>>({
 });
 
 limiter.on('threshold', ({ key, mark }) => console.log(`Mail to ${key}: you have used ${mark} of your tokens.`));
+
+const app = Fastify().decorateRequest('user');
+
+app.addHook('onRequest', async (request, reply) => {
+  const key = request.headers['x-api-key'];
+  const user = users.get(key);
+  if (request.routeOptions.url === '/webhook' ? key !== WEBHOOK_KEY : !user) return reply.code(401).send();
+  if (user) request.user = user;
+});
 
 const body = {
   type: 'object',
@@ -109,29 +95,20 @@ app.post<Completion>('/streams', { schema: { body }, preHandler: metered }, (req
   reply.type('text/plain').send(billedStream(request)),
 );
 
-function budgetOf({ org }: User): Limit {
-  return { ...tokens, key: org.id, limit: org.monthlyTokens, anchor: org.subscribedAt };
-}
-
-app.get('/usage', async ({ user }) => {
-  const [{ limits, degraded }, months, days] = await Promise.all([
-    limiter.peek(budgetOf(user)),
-    limiter.usage(budgetOf(user)),
-    limiter.usage({ ...daily, key: user.id }),
-  ]);
-  if (degraded) throw new Error('Usage is not available now.');
-  return { ...limits[0], lastMonth: months.at(-2)?.used, requestsByDay: days.map(({ used }) => used) };
+app.post<Payment>('/webhook', async ({ body: { id, org, tokens: amount, plan } }) => {
+  if (plan) accounts.set(org, { ...accounts.get(org), plan });
+  return amount ? limiter.credits({ ...tokens, key: org }).add({ id, amount }) : { plan };
 });
 
-app.get('/invoice', async ({ user }) => {
-  const lastMonth = (await limiter.usage(budgetOf(user))).at(-2);
-  if (!lastMonth) throw new Error('retain is shorter than a month.');
-  const { start: from, end: to, used: total } = lastMonth;
-  const byUser = new Map<string, number>();
-  for await (const { label = 'other', amount } of limiter.journal(budgetOf(user), { from, to })) {
-    byUser.set(label, (byUser.get(label) ?? 0) + amount);
-  }
-  return { from, to, total, byUser: Object.fromEntries(byUser) };
+app.get('/usage', async ({ user }, reply) => {
+  const { limits, degraded } = await limiter.peek({ ...tokens, key: user.org });
+  return degraded ? reply.code(503).send() : limits[0];
+});
+
+app.get('/statement', async ({ user }) => {
+  const lastMonth = (await limiter.usage({ ...tokens, key: user.org })).at(-2);
+  const lines = limiter.journal({ ...tokens, key: user.org }, { from: lastMonth?.start, to: lastMonth?.end });
+  return { ...lastMonth, lines: await Readable.from(lines).toArray() };
 });
 
 console.log(`Listening on ${await app.listen({ port: Number(PORT), host: '127.0.0.1' })}`);

@@ -5,11 +5,12 @@ import sample from './format-1.json';
 import additions from './format-1-additions.json';
 import commit from './format-1-commit.json';
 import jobs from './format-1-jobs.json';
+import plans from './format-1-plans.json';
 
 test('every key that stored-format.md shows is in the frozen sample', () => {
   const shown = read('docs/stored-format.md').match(/tg:1:[^`\s]+/g);
   expect(shown.length).toBeGreaterThan(10);
-  const frozen = { ...sample.keys, ...additions.values, ...commit.decided, ...jobs.values };
+  const frozen = { ...sample.keys, ...additions.values, ...commit.decided, ...jobs.values, ...plans.values };
   expect(shown.filter((key) => !(key in frozen))).toEqual([]);
 });
 

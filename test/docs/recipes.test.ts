@@ -16,7 +16,7 @@ test.each(['saas-api', 'flash-sale', 'login-guard', 'vendor', 'bullmq'])(
 );
 
 describe.each([
-  ['saas-api', /^\{"text":"one two three","tokens":3\}\{.*"limit":5000,"used":3,/],
+  ['saas-api', /^\{"text":"one two three","tokens":3\}\{.*"replayed":false\}\{.*"limit":6000,"used":3,/],
   ['flash-sale', /^\{"bought":2\}\{"stock":98\}$/],
   ['login-guard', /^(\{"error":"Wrong email or password."\}){5}\{[^}]*"status":429[^}]*\}$/],
 ])('the %s recipe', (name, output) => {

@@ -95,7 +95,9 @@ test('a client that hangs up while its estimate is reserved pays for no more tha
   const opening = openStream(api.apps[0], leaving.signal).catch(() => undefined);
   await sleep(150).finally(() => leaving.abort());
   await Promise.all([opening, sleep(100)]).finally(() => server.signal('SIGCONT'));
-  await eventually(async () => expect((await usage()).requestsByDay.at(-1)).toBe(1));
+  await eventually(async () =>
+    expect(await server.admin.mget(await server.admin.keys('*{ada}:daily:*'))).toEqual(['1']),
+  );
   await eventually(async () => expect(await usage()).toMatchObject({ used: 0, held: 0 }));
 });
 
@@ -124,13 +126,43 @@ test('racing users share one budget, which renews on the day of the subscription
   expect((await complete('ada', 'hello', 5000)).status).toBe(200);
 });
 
-test('the usage page and the invoice have last month once it has ended', async () => {
-  await Promise.all([complete('ada', words(30), 100), complete('ada', words(5), 100), complete('bob', words(7), 100)]);
-  const { resetAfterMs, requestsByDay } = await usage();
-  expect(requestsByDay).toEqual([...Array(30).fill(0), 2]);
-  const to = new Date(await api.advance(resetAfterMs)).toISOString();
-  await complete('bob', 'hello', 100);
-  expect(await usage()).toMatchObject({ used: 1, lastMonth: 42 });
-  const { body } = await api.send('GET /invoice', { 'x-api-key': 'key-bob' });
-  expect(body).toEqual({ from: expect.any(String), to, total: 42, byUser: { ada: 35, bob: 7 } });
+test('a top-up whose webhook comes many times, to any process, is added once', async () => {
+  const pay = (key, tokens) => api.send('POST /webhook', { 'x-api-key': key }, { id: 'pay-1', org: 'acme', tokens });
+  expect((await pay('key-ada', 9999)).status).toBe(401);
+  expect(tally(await times(6, () => pay('key-billing', 700)))).toEqual({ 200: 6 });
+  expect((await pay('key-billing', 701)).body.code).toBe('IDEMPOTENCY_MISMATCH');
+  await complete('ada', words(5200), 5700);
+  expect(await usage()).toMatchObject({ remaining: 500, spent: { allowance: 5000, credits: 200 } });
+});
+
+test('after an upgrade and a rollover, each month’s statement adds up to the unit', async () => {
+  // The accounts are each process's own.
+  const app = await api.startAnother();
+  const ask = async (line, user, json) => (await app.send(line, { 'x-api-key': `key-${user}` }, json)).body;
+  const spend = (route, user, count, maxTokens = count) =>
+    ask(`POST /${route}`, user, { prompt: words(count), maxTokens });
+  async function endMonth() {
+    await app.advance((await ask('GET /usage', 'ada')).resetAfterMs);
+    const { used, spent, lines } = await ask('GET /statement', 'ada');
+    return [
+      used,
+      Object.values(spent),
+      ...lines.map((line) => [line.label, line.amount, ...Object.values(line.spent)]),
+    ];
+  }
+
+  await ask('POST /webhook', 'billing', { id: 'pay-1', org: 'acme', tokens: 3000 });
+  await spend('completions', 'ada', 6000);
+  await ask('POST /webhook', 'billing', { id: 'pay-2', org: 'acme', plan: 'pro' });
+  await spend('streams', 'bob', 7000, 20_000);
+  expect(await endMonth()).toEqual([
+    13_000,
+    [0, 12_000, 1000, 0],
+    ['ada', 6000, 0, 5000, 1000, 0],
+    ['bob', 7000, 0, 7000, 0, 0],
+  ]);
+
+  expect(await ask('GET /usage', 'ada')).toMatchObject({ plan: 'pro', remaining: 35_000, left: { rollover: 8000 } });
+  await spend('completions', 'ada', 30_042);
+  expect(await endMonth()).toEqual([30_042, [8000, 20_000, 2000, 42], ['ada', 30_042, 8000, 20_000, 2000, 42]]);
 });

@@ -131,6 +131,18 @@ const job: Scenario = (ledger, world) => {
   };
 };
 
+/** The scenario on a plan with credit, whose rollover and allowance are spent, so that its costs fall on packs. */
+const onPacks =
+  (scenario: Scenario): Scenario =>
+  (ledger, world) => {
+    ledger.creditAccounts = [];
+    const callers = scenario(ledger, world);
+    return async (begin) => {
+      await new Order(ledger, amountsOf(ledger.creditAccounts, 35)).attempt(await world.start());
+      await callers(begin);
+    };
+  };
+
 export const SCENARIOS: Record<string, Scenario> = {
   'a purchase': ordering(purchase()),
   'a purchase that is refused': ordering(refusal),
@@ -140,6 +152,9 @@ export const SCENARIOS: Record<string, Scenario> = {
   'a keyed purchase that is retried after 3 minutes': ordering(purchase('order'), 3 * MINUTE),
   'a keyed purchase of the last item, with a rival': lastItem,
   'a refund': refund,
+  'a purchase with packs': onPacks(ordering(purchase())),
+  'a refund to packs': onPacks(refund),
+  'a settlement with packs': onPacks(following(settle, { holdMs: SHORT_HOLD_MS })),
   'a transfer': ordering(transfer()),
   'a keyed transfer that is retried after 3 minutes': ordering(transfer('gift'), 3 * MINUTE),
   'a sale from several shards': ordering(shardedSale()),

@@ -32,6 +32,8 @@ export interface Account {
   balance(limiter: Limiter): Promise<number>;
   /** What the lines of its journal add up to. */
   settled(limiter: Limiter): Promise<number>;
+  /** Throws unless what it stores beside its balance agrees with that. */
+  audit?(limiter: Limiter): Promise<void>;
 }
 
 /** How much a decision takes from each account. An addition takes less than 0. */
@@ -109,7 +111,7 @@ export class LimitAccount implements Account {
     this.#limit = { ...definition, key };
   }
 
-  async open() {}
+  async open(_: Limiter) {}
 
   entry(_: Limiter, cost: number) {
     return { ...this.#limit, cost };

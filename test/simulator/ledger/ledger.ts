@@ -3,6 +3,7 @@ import { CALM } from '../world/network';
 import { ensure } from '../world/violation';
 import type { World } from '../world/world';
 import { type Account, type Amounts, CounterAccount, LimitAccount, show } from './accounts';
+import { CreditAccount } from './credit';
 import type { Deal } from './deal';
 import { smallestRest } from './smallest-rest';
 
@@ -30,6 +31,8 @@ export class Ledger {
   /** Options for the accounts that can keep a journal. In some runs they do. */
   readonly #books: object;
   #lastingKeys: string[] = [];
+  /** Once it is set, the limit named `plan` has credit, and is listed here. */
+  creditAccounts: CreditAccount[] | undefined;
 
   constructor(world: World) {
     this.world = world;
@@ -42,6 +45,10 @@ export class Ledger {
   }
 
   limit(definition, key: string) {
+    if (this.creditAccounts && definition.name === 'plan') {
+      this.creditAccounts.push(new CreditAccount(definition, this.#vary(key)));
+      return this.#add(this.creditAccounts.at(-1));
+    }
     const books = definition.window === 'month' && this.#books;
     return this.#add(new LimitAccount({ ...definition, ...books }, this.#vary(key)));
   }
@@ -84,6 +91,7 @@ export class Ledger {
     for (const [account, balance] of balances)
       ensure(later.get(account) === balance, `${account.label} reads ${balance}, and later ${later.get(account)}`);
     for (const account of this.#accounts) if (account.hasJournal) await checkJournal(account, limiter);
+    for (const account of this.#accounts) await account.audit?.(limiter);
 
     const strays = (await world.store.lastingKeys()).filter((key) => !this.#lastingKeys.includes(key));
     ensure(strays.length === 0, `keys are left for good: ${strays.join(' ')}`);

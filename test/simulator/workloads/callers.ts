@@ -33,7 +33,7 @@ export function maybeKey({ random }: World) {
 }
 
 /** Attempts an order once, or with a key several times: side by side or long after, and from any process. */
-export async function place(world: World, order: Order, isKeyed: unknown) {
+export async function place(world: World, order: Pick<Order, 'attempt'>, isKeyed: unknown) {
   const attempt = async () => order.attempt(await world.anyProcess());
   const retries = Array.from({ length: isKeyed ? world.random.integer(0, 3) : 0 }, () => world.longPause());
   return Promise.all([attempt(), ...retries.map((pause) => pause.then(attempt))]);

@@ -1,5 +1,6 @@
 import type { Workload } from '../simulate';
 import { bursts, limits, purchases, refunds, shards, transfers } from './charges';
+import { credit } from './credit';
 import { amendments, checkouts, concurrency, renewals, reservations } from './holds';
 import { waiters } from './waiters';
 
@@ -17,4 +18,5 @@ export const WORKLOADS: Record<string, Workload> = {
   renewals,
   concurrency,
   waiters,
+  credit,
 };
