@@ -26,7 +26,7 @@ local function read(key, kind)
   elseif kind == 'split' then
     split = require('lib.split').read(key)
   elseif kind == 'wallet' then
-    require('lib.wallet').read(key)
+    require('lib.wallet').parse(key, redis.pcall('GET', key) or '0 0 0 0 0 0')
   elseif kind == 'note' then
     require('lib.notes').read(key)
   elseif kind == 'once' then

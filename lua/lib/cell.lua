@@ -12,8 +12,8 @@ local cells = {}
 -- `op` is the operation that it is read for. A block has none.
 function cells.read(key, op)
   local text = try('GET', key)
-  -- The fields that are nil make room, since a table that grows is copied each time.
-  local cell = { key = key, op = op, value = 0, missing = not text, holdsKey = nil, held = nil, heldUntil = nil }
+  -- The field that is nil makes room, since a table that grows is copied each time.
+  local cell = { key = key, op = op, value = 0, missing = not text, held = nil }
   if not text then
     return cell
   elseif type(text) == 'string' and find(text, '^[1-9]%d*$') and #text < 16 then
@@ -71,9 +71,7 @@ function cells.save(cell, as)
   if own and op.retain then
     own = own + op.retain
   end
-  -- The sweep of lapsed holds is no part of the charge that meets them, but its intent is.
-  local paid = rule.hasSplit
-    and require('lib.split').follow(cell, own, call.job.verb == 'charge' and (not as or call.job.phase == 'prepare'))
+  local paid = rule.hasSplit and require('lib.split').follow(cell, own, as)
   if op.journal or op.marks then
     require('lib.books').record(cell, own, as, paid)
   end

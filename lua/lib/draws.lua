@@ -18,7 +18,7 @@ end
 local function push(split, serial, amount)
   local depth, last, drawn = topOf(split)
   if last ~= serial and depth > 0 then
-    write('ZADD', split.drawsKey, format('%d', depth), split.top)
+    write('ZADD', KEYS[split.at + 1], format('%d', depth), split.top)
     split.isPushed = true
   end
   split.top =
@@ -33,9 +33,9 @@ local function pop(split, most)
     return most, serial
   end
   local under = format('%d', depth - 1)
-  split.top = redis.call('ZRANGEBYSCORE', split.drawsKey, under, under)[1]
+  split.top = redis.call('ZRANGEBYSCORE', KEYS[split.at + 1], under, under)[1]
   if split.top then
-    write('ZREM', split.drawsKey, split.top)
+    write('ZREM', KEYS[split.at + 1], split.top)
   end
   return drawn, serial
 end

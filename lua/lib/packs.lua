@@ -27,8 +27,18 @@ end
 
 function packs.unfold(wallet)
   if not wallet.head then
-    local live, serial, head, headLeft = string.match(wallet.rest, '(%d+) (%d+) %d+ (%d+) (%d+)')
+    local live, serial, head, headLeft = string.match(wallet.text, '^%d+ %d+ (%d+) (%d+) (%d+) (%d+)')
     wallet.live, wallet.serial, wallet.head, wallet.headLeft = live + 0, serial + 0, head + 0, headLeft + 0
+  end
+end
+
+function packs.save(wallet)
+  packs.unfold(wallet)
+  local totals = format('%d %d %d %d', wallet.left, wallet.dueAt, wallet.live, wallet.serial)
+  local text = format('%s %d %d%s', totals, wallet.head, wallet.headLeft, wallet.claims or '')
+  if text ~= wallet.text then
+    write('SET', wallet.key, text)
+    wallet.text = text
   end
 end
 
@@ -156,7 +166,7 @@ function packs.expire(wallet, op, onlyReads)
   end
   if not onlyReads then
     packs.review(wallet)
-    require('lib.wallet').save(wallet)
+    packs.save(wallet)
   end
 end
 

@@ -17,8 +17,13 @@ local function restamp(cell, expiry)
 end
 
 local function window(cell, expiry)
-  if not cell.missing and untilAt(cell.key, expiry) and cell.periodsKey then
+  -- A split is given its life with the value, and says what that is.
+  local known = cell.split and cell.split.expiresAt
+  if not cell.missing and (known or 0) < expiry and untilAt(cell.key, expiry) and cell.periodsKey then
     untilAt(cell.periodsKey, expiry)
+  end
+  if known and known < expiry then
+    require('lib.spending').store(cell.split, expiry, redis.pcall)
   end
   if cell.previous and not cell.previous.missing then
     untilAt(cell.previous.key, cell.op.stop)

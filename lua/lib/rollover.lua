@@ -20,11 +20,14 @@ local function lapsedOf(cell, holdsKey)
 end
 
 return function(op, key)
+  if not op.before then
+    error({ require('status').HOLDS })
+  end
   local cell, split = require('lib.cell').read(KEYS[key], op), splits.read(KEYS[key + 2])
   -- Only a charge says what limit a period had.
   local limit, held = split.limit or op.limit, cell.held or 0
   local allowance = limit > MAX and limit or math.min(limit + (cell.granted or 0), MAX)
-  local left = allowance - math.max(0, cell.value - held - splits.paid(split))
+  local left = allowance - math.max(0, cell.value - held - split.paid)
   local open = held > 0 and held - lapsedOf(cell, KEYS[key + 1]) or 0
   local rolled = math.min(op.rollover, left - math.max(0, open - (split.rolled or 0) + (split.rollover or 0)))
   return rolled > 0 and rolled or nil

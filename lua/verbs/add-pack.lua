@@ -19,7 +19,7 @@ local function add(wallet, id, amount, priority, expiresAt)
   end
   local pack = packs.add(wallet, id, amount, priority, expiresAt)
   packs.review(wallet)
-  require('lib.wallet').save(wallet)
+  packs.save(wallet)
   return { packs = packs.format(pack) }
 end
 

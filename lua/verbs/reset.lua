@@ -3,7 +3,7 @@ local write = require('lib.write')
 
 local function unpaid(splitKey)
   local readable, split = pcall(require('lib.split').read, splitKey)
-  local hasPaid = readable and require('lib.split').paid(split) > 0
+  local hasPaid = readable and split.paid > 0
   return hasPaid and string.format('%d %d %d', -(split.rollover or 0), -(split.credits or 0), -(split.overage or 0))
 end
 

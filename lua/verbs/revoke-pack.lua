@@ -14,7 +14,7 @@ return function(job)
     pack.keptUntil = math.max(pack.keptUntil, packs.keptUntil(opened[1].op, call.now))
     packs.store(wallet, pack)
     packs.review(wallet)
-    require('lib.wallet').save(wallet)
+    packs.save(wallet)
   end
   return require('status').NOTED, opened, { packs = before }
 end

@@ -12,7 +12,7 @@ import {
 } from '@tallygate/core';
 import type { Entry } from '../batching/batch.js';
 import { type WireJob, writeJob, writeOp } from './format.generated.js';
-import { declaresHolds, noteTicketOf, pushOperationKeys } from './keys.js';
+import { declaresBefore, declaresHolds, noteTicketOf, pushOperationKeys } from './keys.js';
 
 /** A backlog that has not cleared in this many calls gets larger ones, or a distant Redis would never catch up. */
 const PATIENT_CALLS: number = 8;
@@ -62,6 +62,7 @@ function describeOperation(operation: Operation, period: Period, entry: Entry, i
     banned: (job.verb === 'amend' && operation.bannedUntil !== undefined) || undefined,
     listed: (policy.listsPeriods && job.verb !== 'reset') || undefined,
     rollover: period.rollsFrom ? policy.rollover : undefined,
+    before: (hasCredit && declaresBefore(period, entry)) || undefined,
     credits: policy.credits || undefined,
     overage: policy.overage ? Number(finite(policy.overage)) : undefined,
     journal: policy.journal || undefined,

@@ -29,11 +29,18 @@ export function noteTicketOf(operation: Operation, job: Job): string | undefined
     : undefined;
 }
 
-function pushPeriodKeys(keys: string[], owner: string, { policy }: Operation, { path, rollsFrom }: Period): void {
+/** Only a period's first charge reads the one before, so a charge names those keys when it is sent back for them. */
+export function declaresBefore({ rollsFrom }: Period, { job, allHolds }: Entry): boolean {
+  return rollsFrom !== undefined && (allHolds || job.verb !== 'charge' || job.step !== undefined);
+}
+
+function pushPeriodKeys(keys: string[], owner: string, { policy }: Operation, period: Period, entry: Entry): void {
   if (policy.listsPeriods) keys.push(owner + periodsPathOf(policy.path));
   if (!policy.hasCredit) return;
-  for (const each of [...splitPathsOf(path), ...walletPathsOf(policy.name)]) keys.push(owner + each);
-  if (rollsFrom) keys.push(owner + rollsFrom, beside(owner + rollsFrom, 'holds'), splitPathsOf(owner + rollsFrom)[0]);
+  for (const each of [...splitPathsOf(period.path), ...walletPathsOf(policy.name)]) keys.push(owner + each);
+  if (!declaresBefore(period, entry)) return;
+  const before = owner + period.rollsFrom;
+  keys.push(before, beside(before, 'holds'), splitPathsOf(before)[0]);
 }
 
 export function pushOperationKeys(
@@ -56,7 +63,7 @@ export function pushOperationKeys(
   if (policy.blockFor || job.verb === 'reset') keys.push(owner + policy.blockPath);
   if (policy.isPaced || job.verb === 'reset') keys.push(owner + policy.pacePath);
   if (job.verb === 'reset') keys.push(...splitPathsOf(cell));
-  else if (policy.keptMs > 0) pushPeriodKeys(keys, owner, operation, period);
+  else if (policy.keptMs > 0) pushPeriodKeys(keys, owner, operation, period, entry);
   if (policy.journal) keys.push(beside(cell, 'journal'));
   if (policy.marks || job.verb === 'reset') keys.push(beside(cell, 'marks'));
   const ticket = noteTicketOf(operation, job);
