@@ -115,7 +115,7 @@ test('the main entry point needs the types of neither Node nor the DOM', async (
   expect(await errorsOf(compile(own, files, { noEmit: true, types: [], lib: ['es2022'] }))).toEqual([]);
 });
 
-test.each(['narrowing', 'plan'])('programs/%s.ts compiles as ESM and as CommonJS', async (name) => {
+test.each(['narrowing', 'plan', 'spelling'])('programs/%s.ts compiles as ESM and as CommonJS', async (name) => {
   const files = [`${name}.mts`, `${name}.cts`];
   for (const file of files) cpSync(join(__dirname, `programs/${name}.ts`), join(project, file));
   expect(await errorsOf(compile(project, files, { noEmit: true, skipLibCheck: true }))).toEqual([]);

@@ -25,10 +25,11 @@ declare global {
 }
 
 /** The options of `rateLimit`, `quota` and `@Quota`. */
-export type RateLimitOptions<Req = Request> = GuardOptions<
-  Req,
-  (req: Request, res: Response, decision: Decision) => unknown
->;
+export type RateLimitOptions<
+  Req = Request,
+  Window extends string = string,
+  Size extends string = string,
+> = GuardOptions<Req, (req: Request, res: Response, decision: Decision) => unknown, [], Window, Size>;
 
 /** Fits any route, and leaves the types of its parameters and query to the handler behind it. */
 type Middleware = <Params, Query>(
@@ -55,7 +56,9 @@ function makeRoomOn(req: object): void {
  * @example
  * app.use(rateLimit({ limiter, name: 'api', limit: 100, window: '1m' }));
  */
-export function rateLimit<Req extends Request = Request>(options: RateLimitOptions<Req>): Middleware {
+export function rateLimit<Req extends Request = Request, Window extends string = string, Size extends string = string>(
+  options: RateLimitOptions<Req, Window, Size>,
+): Middleware {
   const guard = new Guard(adapter, 'rateLimit', options);
   return (req, res, next) => {
     makeRoomOn(req);
@@ -70,7 +73,9 @@ export function rateLimit<Req extends Request = Request>(options: RateLimitOptio
  * @example
  * app.post('/coupons', quota({ name: 'coupons', limit: 3, window: 'day' }), claim);
  */
-export function quota<Req extends Request = Request>(options: RateLimitOptions<Req>): Middleware {
+export function quota<Req extends Request = Request, Window extends string = string, Size extends string = string>(
+  options: RateLimitOptions<Req, Window, Size>,
+): Middleware {
   const guard = new Guard(adapter, 'quota', options);
   return (req, res, next) => {
     makeRoomOn(req);
@@ -89,7 +94,9 @@ export function quota<Req extends Request = Request>(options: RateLimitOptions<R
  * }
  * ```
  */
-export function Quota<Req extends Request = Request>(options: RateLimitOptions<Req>): HandlerDecorator {
+export function Quota<Req extends Request = Request, Window extends string = string, Size extends string = string>(
+  options: RateLimitOptions<Req, Window, Size>,
+): HandlerDecorator {
   const guard = new Guard(adapter, 'quota', options);
   return decorateHandler(async (proceed, req: Request, res: Response, next?: NextFunction) => {
     try {

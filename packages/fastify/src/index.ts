@@ -18,9 +18,16 @@ import { badExemption, HOOKS, mountQuota, strayQuota, watchOtherScopes } from '.
 export { ipKey } from '@tallygate/http';
 
 /** The options of `rateLimit` and of a route's `config.quota`. `quota` and `@Quota` take all but `hook`. */
-export type RateLimitOptions<Request = FastifyRequest> = GuardOptions<
+export type RateLimitOptions<
+  Request = FastifyRequest,
+  Window extends string = string,
+  Size extends string = string,
+> = GuardOptions<
   Request,
-  (request: FastifyRequest, reply: FastifyReply, decision: Decision) => unknown
+  (request: FastifyRequest, reply: FastifyReply, decision: Decision) => unknown,
+  [],
+  Window,
+  Size
 > & {
   /** When to decide. Default `'onRequest'` for `rateLimit` and `'preHandler'` for a route's quota. */
   hook?: (typeof HOOKS)[number];
@@ -88,9 +95,11 @@ export const rateLimit: FastifyPluginAsync<RateLimitOptions> = fastifyPlugin(plu
  * @example
  * app.post('/coupons', { preHandler: quota({ name: 'coupons', limit: 3, window: 'day' }) }, claim);
  */
-export function quota<Request extends FastifyRequest = FastifyRequest>(
-  options: Omit<RateLimitOptions<Request>, 'hook'>,
-): Hook<NoInfer<Request>> {
+export function quota<
+  Request extends FastifyRequest = FastifyRequest,
+  Window extends string = string,
+  Size extends string = string,
+>(options: Omit<RateLimitOptions<Request, Window, Size>, 'hook'>): Hook<NoInfer<Request>> {
   const guard = new Guard(adapter, 'quota', options);
   return (request, reply, done) => enforceThen(adapter, guard, request, reply, done);
 }
@@ -106,9 +115,11 @@ export function quota<Request extends FastifyRequest = FastifyRequest>(
  * }
  * ```
  */
-export function Quota<Request extends FastifyRequest = FastifyRequest>(
-  options: Omit<RateLimitOptions<Request>, 'hook'>,
-): HandlerDecorator {
+export function Quota<
+  Request extends FastifyRequest = FastifyRequest,
+  Window extends string = string,
+  Size extends string = string,
+>(options: Omit<RateLimitOptions<Request, Window, Size>, 'hook'>): HandlerDecorator {
   const guard = new Guard(adapter, 'quota', options);
   // Returning the reply tells Fastify that the response is sent some other way.
   return decorateHandler(async (proceed, request: FastifyRequest, reply: FastifyReply) => {

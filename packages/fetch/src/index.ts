@@ -23,11 +23,12 @@ type Incoming = Request | { request: Request };
 type OnRefused<Input> = (request: Input, decision: Decision) => Response | Promise<Response>;
 
 /** The options of `withRateLimit` and `withQuota`. `key` and its like get all of the handler's arguments. */
-export type RateLimitOptions<Input = Request, Rest extends unknown[] = unknown[]> = GuardOptions<
-  Input,
-  OnRefused<Input>,
-  Rest
->;
+export type RateLimitOptions<
+  Input = Request,
+  Rest extends unknown[] = unknown[],
+  Window extends string = string,
+  Size extends string = string,
+> = GuardOptions<Input, OnRefused<Input>, Rest, Window, Size>;
 
 type Handler<Input, Rest extends unknown[], Result> = (request: Input, ...rest: Rest) => Result | Promise<Result>;
 type Limited<Input, Rest extends unknown[], Result> = (request: Input, ...rest: Rest) => Promise<Result | Response>;
@@ -109,7 +110,12 @@ export function withRateLimit<
   Rest extends unknown[] = [],
   // biome-ignore lint/suspicious/noConfusingVoidType: Next.js middleware may have no return statement.
   Result extends Response | undefined | void = Response,
->(options: RateLimitOptions<Input, Rest>, handler: Handler<Input, Rest, Result>): Limited<Input, Rest, Result> {
+  Window extends string = string,
+  Size extends string = string,
+>(
+  options: RateLimitOptions<Input, Rest, Window, Size>,
+  handler: Handler<Input, Rest, Result>,
+): Limited<Input, Rest, Result> {
   return wrap(new Guard(reader, 'rateLimit', options), handler);
 }
 
@@ -123,7 +129,12 @@ export function withQuota<
   Input extends Incoming = Request,
   Rest extends unknown[] = [],
   Result extends Response | undefined = Response,
->(options: RateLimitOptions<Input, Rest>, handler: Handler<Input, Rest, Result>): Limited<Input, Rest, Result> {
+  Window extends string = string,
+  Size extends string = string,
+>(
+  options: RateLimitOptions<Input, Rest, Window, Size>,
+  handler: Handler<Input, Rest, Result>,
+): Limited<Input, Rest, Result> {
   return wrap(new Guard(reader, 'quota', options), handler);
 }
 

@@ -27,7 +27,11 @@ declare module 'hono' {
 type OnRefused<Ctx = Context> = (c: Ctx, decision: Decision) => Response | Promise<Response>;
 
 /** The options of `rateLimit` and `quota`. */
-export type RateLimitOptions<Ctx = Context> = GuardOptions<Ctx, OnRefused<Ctx>>;
+export type RateLimitOptions<
+  Ctx = Context,
+  Window extends string = string,
+  Size extends string = string,
+> = GuardOptions<Ctx, OnRefused<Ctx>, [], Window, Size>;
 
 function replaceResponse(c: Context, response: Response): void {
   if (c.finalized && response === c.res) return;
@@ -72,7 +76,9 @@ function middleware(guard: Guard<Context>): MiddlewareHandler {
  * @example
  * app.use(rateLimit({ limiter, name: 'api', limit: 100, window: '1m', key: (c) => c.req.header('x-api-key') }));
  */
-export function rateLimit<Ctx extends Context = Context>(options: RateLimitOptions<Ctx>): MiddlewareHandler {
+export function rateLimit<Ctx extends Context = Context, Window extends string = string, Size extends string = string>(
+  options: RateLimitOptions<Ctx, Window, Size>,
+): MiddlewareHandler {
   return middleware(new Guard(reader, 'rateLimit', options));
 }
 
@@ -82,7 +88,9 @@ export function rateLimit<Ctx extends Context = Context>(options: RateLimitOptio
  * @example
  * app.post('/coupons', quota({ name: 'coupons', limit: 3, window: 'day' }), (c) => c.json({ claimed: true }));
  */
-export function quota<Ctx extends Context = Context>(options: RateLimitOptions<Ctx>): MiddlewareHandler {
+export function quota<Ctx extends Context = Context, Window extends string = string, Size extends string = string>(
+  options: RateLimitOptions<Ctx, Window, Size>,
+): MiddlewareHandler {
   return middleware(new Guard(reader, 'quota', options));
 }
 

@@ -17,13 +17,17 @@ interface Payer<Request, Rest extends unknown[]> {
 }
 
 /** A limit in a middleware's `limits`. Some of its fields may depend on the request. */
-export interface RouteLimit<Request, Rest extends unknown[] = []>
-  extends Payer<Request, Rest>,
-    Omit<Limit, 'name' | 'limit' | 'key' | 'cost' | 'partition' | 'timeZone' | 'anchor' | 'burst'> {
+export interface RouteLimit<
+  Request,
+  Rest extends unknown[] = [],
+  Window extends string = string,
+  Size extends string = string,
+> extends Payer<Request, Rest>,
+    Omit<Limit<Window, Size>, 'name' | 'limit' | 'key' | 'cost' | 'partition' | 'timeZone' | 'anchor' | 'burst'> {
   /** Limits with the same name, window and key share usage. Only a `rateLimit` with no `limiter` may leave it out. */
   name?: string;
   /** 0 refuses every positive cost, and `Infinity` refuses none. */
-  limit: PerRequest<Request, Rest, Amount>;
+  limit: Limit<Window, Size>['limit'] | Callback<Request, Rest, Amount | null | undefined>;
   /** The Cluster hash tag, in place of the key. */
   partition?: PerRequest<Request, Rest, Key>;
   /** The IANA zone of a calendar window. Default UTC. */
@@ -48,12 +52,23 @@ export type RouteEntry<Request, Rest extends unknown[] = []> =
   RouteLimit<Request, Rest> | RoutePlanLimit<Request, Rest> | RouteCounter<Request, Rest>;
 
 /** The options of `rateLimit`, `quota` and `@Quota`: one limit's fields or `limits`, and how to answer. */
-export interface GuardOptions<Request, OnRefused, Rest extends unknown[] = []>
-  extends Partial<RoutePlanLimit<Request, Rest>> {
+export interface GuardOptions<
+  Request,
+  OnRefused,
+  Rest extends unknown[] = [],
+  Window extends string = string,
+  Size extends string = string,
+> extends Partial<RouteLimit<Request, Rest, Window, Size>> {
+  /** What a limit from `definePlans` brings. */
+  plans?: PlanTable;
   /** A counter, in place of one limit's fields. */
   counter?: Counter;
   /** Several limits and counters, charged all together or not at all. */
-  limits?: readonly (RouteLimit<Request, Rest> | RoutePlanLimit<Request, Rest> | RouteCounter<Request, Rest>)[];
+  limits?: readonly (
+    | RouteLimit<Request, Rest, Window, Size>
+    | RoutePlanLimit<Request, Rest>
+    | RouteCounter<Request, Rest>
+  )[];
   /** Default: that of the `rateLimit` before it. A `rateLimit` that finds none counts in memory of its own. */
   limiter?: Limiter;
   /** Default `'draft-10'`. */

@@ -25,7 +25,11 @@ declare module 'koa' {
 }
 
 /** The options of `rateLimit`, `quota` and `@Quota`. */
-export type RateLimitOptions<Ctx = Context> = GuardOptions<Ctx, (ctx: Context, decision: Decision) => unknown>;
+export type RateLimitOptions<
+  Ctx = Context,
+  Window extends string = string,
+  Size extends string = string,
+> = GuardOptions<Ctx, (ctx: Context, decision: Decision) => unknown, [], Window, Size>;
 
 /**
  * Koa never ends the response of a client that hangs up, so the outcome is told from here. It waits a turn, in which
@@ -60,7 +64,9 @@ async function run(guard: Guard<Context>, ctx: Context, proceed: () => unknown):
  * @example
  * app.use(rateLimit({ limiter, name: 'api', limit: 100, window: '1m' }));
  */
-export function rateLimit<Ctx extends Context = Context>(options: RateLimitOptions<Ctx>): Middleware {
+export function rateLimit<Ctx extends Context = Context, Window extends string = string, Size extends string = string>(
+  options: RateLimitOptions<Ctx, Window, Size>,
+): Middleware {
   const guard = new Guard(adapter, 'rateLimit', options);
   return (ctx: Context, next: Next) => {
     guard.supply(ctx);
@@ -74,7 +80,9 @@ export function rateLimit<Ctx extends Context = Context>(options: RateLimitOptio
  * @example
  * router.post('/coupons', quota({ name: 'coupons', limit: 3, window: 'day' }), claim);
  */
-export function quota<Ctx extends Context = Context>(options: RateLimitOptions<Ctx>): Middleware {
+export function quota<Ctx extends Context = Context, Window extends string = string, Size extends string = string>(
+  options: RateLimitOptions<Ctx, Window, Size>,
+): Middleware {
   const guard = new Guard(adapter, 'quota', options);
   return (ctx: Context, next: Next) => run(guard, ctx, next);
 }
@@ -90,7 +98,9 @@ export function quota<Ctx extends Context = Context>(options: RateLimitOptions<C
  * }
  * ```
  */
-export function Quota<Ctx extends Context = Context>(options: RateLimitOptions<Ctx>): HandlerDecorator {
+export function Quota<Ctx extends Context = Context, Window extends string = string, Size extends string = string>(
+  options: RateLimitOptions<Ctx, Window, Size>,
+): HandlerDecorator {
   const guard = new Guard(adapter, 'quota', options);
   return decorateHandler((proceed, ctx: Context) => run(guard, ctx, proceed));
 }

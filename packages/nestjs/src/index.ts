@@ -24,10 +24,12 @@ export { ipKey } from '@tallygate/http';
 type Platform = any;
 
 /** The options of `TallygateModule` and `@Quota`. Name your platform's request and response types to have them checked. */
-export type RateLimitOptions<Request = Platform, Response = Platform> = GuardOptions<
-  Request,
-  (request: Request, response: Response, decision: Decision) => unknown
-> & {
+export type RateLimitOptions<
+  Request = Platform,
+  Response = Platform,
+  Window extends string = string,
+  Size extends string = string,
+> = GuardOptions<Request, (request: Request, response: Response, decision: Decision) => unknown, [], Window, Size> & {
   /** Decides before every guard, so that none runs for a request that is refused. No user is signed in by then. */
   beforeGuards?: boolean;
   /** For the module: whether its limit counts each top-level field of a GraphQL operation. Default: over HTTP it does. */
@@ -70,7 +72,9 @@ export class TallygateModule {
    * @example
    * const imports = [TallygateModule.forRoot({ limiter, name: 'api', limit: 100, window: '1m' })];
    */
-  static forRoot<Request = Platform, Response = Platform>(options: RateLimitOptions<Request, Response>): DynamicModule {
+  static forRoot<Request = Platform, Response = Platform, Window extends string = string, Size extends string = string>(
+    options: RateLimitOptions<Request, Response, Window, Size>,
+  ): DynamicModule {
     return TallygateModule.forRootAsync({ useFactory: () => options });
   }
 
@@ -119,9 +123,12 @@ export class TallygateModule {
  * claim() {}
  * ```
  */
-export function Quota<Request = Platform, Response = Platform>(
-  options: Omit<RateLimitOptions<Request, Response>, 'graphql'>,
-): ClassDecorator & MethodDecorator {
+export function Quota<
+  Request = Platform,
+  Response = Platform,
+  Window extends string = string,
+  Size extends string = string,
+>(options: Omit<RateLimitOptions<Request, Response, Window, Size>, 'graphql'>): ClassDecorator & MethodDecorator {
   const guard = new Guard(adapter, 'quota', options, ['beforeGuards']);
   const beforeGuards = flag('beforeGuards', options.beforeGuards);
   return (target: object, method?: string | symbol, descriptor?: PropertyDescriptor): void => {

@@ -9,15 +9,18 @@ import { Policy, parseName } from '../jobs/policy.js';
 import { type BookOptions, parseBooks, parseMarks } from './books.js';
 import { type CreditOptions, parseCredit } from './credit.js';
 import { parseLease } from './lease.js';
+import type { SizeText, WindowText } from './literals.js';
 
 /** How much one key may use. */
-export interface Limit extends BookOptions, CreditOptions {
+export interface Limit<Window extends string = string, Size extends string = string>
+  extends BookOptions,
+    CreditOptions {
   /** Limits with the same name, window and key share usage. */
   name: string;
   /** 0 refuses every positive cost, and `Infinity` refuses none. It is not stored, so changing it keeps usage. */
-  limit: Amount;
+  limit: number | bigint | SizeText<Size>;
   /** A duration, or `'day'`, `'week'`, `'month'` or `'year'`, or one campaign. A concurrency limit has none. */
-  window?: Duration | Campaign;
+  window?: number | WindowText<Window> | Campaign;
   /** Who pays. */
   key: Key;
   /** Default 1. */

@@ -1,5 +1,4 @@
 import type { Key } from '../input/key.js';
-import type { Amount } from '../input/values.js';
 import type { Limit } from './limit.js';
 
 /** What the app's own records say of a key. The anchor and zone go to its calendar windows. */
@@ -10,7 +9,9 @@ export interface Account<Plan extends string = string> {
 }
 
 /** The fields of a limit that `definePlans` takes, for all plans or for one. */
-export type PlanTerms = Partial<Omit<Limit, 'name' | 'key' | 'plan'>>;
+export type PlanTerms<Window extends string = string, Size extends string = string> = Partial<
+  Omit<Limit<Window, Size>, 'name' | 'key' | 'plan'>
+>;
 
 /** What a limit from `definePlans` finds its terms by. Only the limiter reads it. */
 export interface PlanTable {
@@ -40,11 +41,13 @@ export interface PlanOptions<
   Given extends string = Plan,
   Id extends Key = string,
   Request = unknown,
+  Window extends string = string,
+  Size extends string = string,
 > {
   /** Each limit, by its name, with the fields that all plans share. */
-  limits: Record<Name, PlanTerms>;
+  limits: Record<Name, PlanTerms<Window, Size>>;
   /** Each plan gives every limit a number, or any of its fields. */
-  plans: Record<Plan, Record<NoInfer<Name>, Amount | PlanTerms>>;
+  plans: Record<Plan, Record<NoInfer<Name>, Limit<Window, Size>['limit'] | PlanTerms<Window, Size>>>;
   /**
    * Called once for each key in a decision or a request, and not cached. `request` is there in middleware.
    * @example

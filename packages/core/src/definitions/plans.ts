@@ -97,7 +97,9 @@ export function definePlans<
   Given extends string = Plan,
   Id extends Key = string,
   Request = unknown,
->(options: PlanOptions<Name, Plan, Given, Id, Request>): Record<Name, PlanLimit> {
+  Window extends string = string,
+  Size extends string = string,
+>(options: PlanOptions<Name, Plan, Given, Id, Request, Window, Size>): Record<Name, PlanLimit> {
   checkFields('definePlans', options, OPTIONS);
   const account = options.account as PlanTable['account'];
   if (typeof account !== 'function')

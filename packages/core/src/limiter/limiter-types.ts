@@ -17,10 +17,12 @@ import type { TimeRange, WindowUsage } from './history.js';
 import type { Amendment, AmendResult, CancelResult, SettleResult } from './settlement.js';
 
 /** A limit, or one from `definePlans` with its key. */
-export type KeyedLimit = Limit | (PlanLimit & { key: Key });
+export type KeyedLimit<Window extends string = string, Size extends string = string> =
+  Limit<Window, Size> | (PlanLimit & { key: Key });
 
 /** What a decision is about: one limit or counter, or up to 32, charged all together or not at all. */
-export type Limits = KeyedLimit | CounterLimit | readonly (KeyedLimit | CounterLimit)[];
+export type Limits<Window extends string = string, Size extends string = string> =
+  KeyedLimit<Window, Size> | CounterLimit | readonly (KeyedLimit<Window, Size> | CounterLimit)[];
 
 type Decided = AllowedDecision | RefusedDecision;
 type Reserved = (AllowedDecision & { reservationId: string }) | RefusedDecision;
@@ -32,20 +34,26 @@ export interface Limiter {
    * @example
    * const { allowed, retryAfterMs } = await limiter.consume({ name: 'api', limit: 100, window: '1m', key: user.id });
    */
-  consume(limits: Limits, options?: ChargeOptions & WaitOptions): Promise<Decided>;
+  consume<Window extends string = string, Size extends string = string>(
+    limits: Limits<Window, Size>,
+    options?: ChargeOptions & WaitOptions,
+  ): Promise<Decided>;
   /**
    * Says whether `consume` would allow it, with the figures as they stand. Charges nothing.
    * @example
    * const [{ used, remaining }] = (await limiter.peek(plan)).limits;
    */
-  peek(limits: Limits): Promise<Decided>;
+  peek<Window extends string = string, Size extends string = string>(limits: Limits<Window, Size>): Promise<Decided>;
   /**
    * Like `consume`, but what is charged to a limit with `hold` comes back unless it is settled in time.
    * @example
    * const decision = await limiter.reserve({ ...plan, hold: '5m', cost: 4000 });
    * if (decision.allowed) await limiter.settle(decision.reservationId, await generate());
    */
-  reserve(limits: Limits, options?: ChargeOptions & WaitOptions): Promise<Reserved>;
+  reserve<Window extends string = string, Size extends string = string>(
+    limits: Limits<Window, Size>,
+    options?: ChargeOptions & WaitOptions,
+  ): Promise<Reserved>;
   /**
    * Waits for room, with no end unless `maxWait` sets one, and runs `work`. Its slots are kept alive meanwhile and
    * freed afterwards. It keeps to a duration window in every span of that length, unless the limit names an `algorithm`.
@@ -54,8 +62,8 @@ export interface Limiter {
    * const slots = { name: 'vendor', key: 'all', algorithm: 'concurrency', limit: 5, hold: '10s' } as const;
    * const report = await limiter.run(slots, () => fetchReport(), { maxWait: '30s' });
    */
-  run<Result>(
-    limits: Limits,
+  run<Result, Window extends string = string, Size extends string = string>(
+    limits: Limits<Window, Size>,
     work: (decision: Decision) => Result | PromiseLike<Result>,
     options?: WaitOptions,
   ): Promise<Result>;
