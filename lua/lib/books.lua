@@ -104,6 +104,10 @@ end
 local function isUsed(cell, mark)
   local used, percent = books.settled(cell), string.match(mark, '^(%d+)%%$')
   local allowance = require('lib.usage').allowance(cell, cell.op) + (cell.split and cell.split.rolled or 0)
+  -- A prepaid wallet has no allowance to use a share of.
+  if percent and allowance == 0 and cell.split then
+    return false
+  end
   return used > 0 and used >= (percent and math.ceil((allowance + 0.0) * percent / 100) or mark + 0)
 end
 

@@ -40,6 +40,13 @@ end
 -- Takes the cell's keys from `key` on, and returns the next. The split is at KEYS[at], and its draws follow.
 function splits.open(cell, key, onlyReads)
   local op, split, settled = cell.op, splits.read(KEYS[key]), cell.value - (cell.held or 0)
+  if cell.missing and split.paid > 0 then
+    -- The value was evicted, or reset by a release that knows no split. Either way the packs get nothing back.
+    split = { paid = 0 }
+    if not onlyReads then
+      require('lib.write')('UNLINK', KEYS[key], KEYS[key + 1])
+    end
+  end
   -- A definition without credit may have given back more than the allowance paid. The next write unwinds the rest.
   cell.split, split.at, split.settled = split, key, settled > split.paid and settled or split.paid
   if op.rollover and not split.expiresAt then

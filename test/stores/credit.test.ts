@@ -1,4 +1,4 @@
-import { describeStores, inTurn, linesOf, START, standing, times } from '../support/stores';
+import { describeRedis, describeStores, inTurn, linesOf, START, standing, times } from '../support/stores';
 
 const [HOUR, DAY] = [3_600_000, 86_400_000];
 const JANUARY = Date.UTC(2027, 0, 1);
@@ -119,6 +119,15 @@ describeStores('a cost with credit', (setUp) => {
     expect(events).toEqual(['80% 120 150', '100% 150 150']);
   });
 
+  test('passes no percentage on a prepaid wallet, until that refuses a cost', async () => {
+    const { limiter } = setUp();
+    const events = [];
+    limiter.on('threshold', ({ mark, used }) => events.push(`${mark} ${used}`));
+    await limiter.credits(prepaid).add({ id: 'a', amount: 10 });
+    await inTurn(3, () => limiter.consume({ ...prepaid, notifyAt: ['80%', '100%', 3], cost: 4 }));
+    expect(events).toEqual(['3 4', '100% 8']);
+  });
+
   test('shares its usage with a definition that has no credit, either way', async () => {
     const { limiter } = setUp();
     await limiter.consume({ ...base, cost: 90 });
@@ -150,6 +159,17 @@ describeStores('a cost with credit', (setUp) => {
     const metered = { name: 'calls', key: 'acme', window: '1h', limit: '5', overage: 'Infinity' };
     const { limits } = await limiter.consume({ ...metered, cost: 2 ** 52 });
     expect(limits).toMatchObject([{ limit: Infinity, remaining: Infinity, spent: split(0, 5, 0, 2 ** 52 - 5) }]);
+  });
+});
+
+describeRedis('a period whose value is lost', (setUp) => {
+  test('starts again, and gives nothing back to its packs', async () => {
+    const { limiter, admins } = setUp({ prefix: 'lost' });
+    for (const id of 'abc') await limiter.credits(prepaid).add({ id, amount: 10 });
+    await limiter.consume({ ...prepaid, cost: 15 });
+    for (const admin of admins) for (const key of await admin.keys('lost:*:20261201')) await admin.del(key);
+    await (await limiter.consume({ ...prepaid, cost: 7 })).refund();
+    expect(figures(await limiter.credits(prepaid).list(), 'left')).toEqual(['0', '5', '10']);
   });
 });
 

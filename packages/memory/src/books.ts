@@ -114,6 +114,8 @@ function fire({ tables, owner, tally }: Page, expiresAt: number, isReached: (mar
 
 function isUsed(tally: Tally, mark: string): boolean {
   const [used, allowance] = [settledOf(tally), markBaseOf(tally)];
+  // A prepaid wallet has no allowance to use a share of.
+  if (mark.endsWith('%') && allowance === 0 && tally.operation.policy.hasCredit) return false;
   const at = mark.endsWith('%') ? Math.ceil((allowance * Number.parseInt(mark, 10)) / 100) : Number(mark);
   return used > 0 && used >= at;
 }

@@ -55,7 +55,10 @@ export class Split {
 
   constructor(tables: Tables, owner: string, tally: Tally, writes: boolean) {
     const { operation, period, now } = tally;
-    const found = readSplit(tables, owner, period.path, now);
+    const kept = readSplit(tables, owner, period.path, now);
+    // A value that the store has forgotten gives the packs nothing back.
+    const found = kept && (tally.found || paidOf(kept) === 0) ? kept : undefined;
+    if (writes && kept && !found) tables.delete(splitPathsOf(period.path)[0], owner);
     this.#tables = tables;
     this.#owner = owner;
     this.#tally = tally;

@@ -11,9 +11,26 @@ declare const limiter: Limiter;
 declare const counter: Counter;
 declare const text: string;
 declare const typed: Limit;
+declare const count: number;
+declare const branded: string & { brand: 'window' };
+declare const either: { limit: '5'; window: 'day' } | { limit: number; window: '1h' | 60 };
+enum Unit {
+  Month = 'month',
+}
 const who = { name: 'api', key: 'ann' };
 
 limiter.consume({ ...who, limit: text, window: text });
+limiter.consume({ ...who, limit: `${count}`, window: `${count}s` });
+limiter.consume({ ...who, limit: JSON.parse(text), window: JSON.parse(text) });
+limiter.consume({ ...who, ...either });
+limiter.consume([
+  { ...who, limit: 1, window: branded },
+  { ...who, limit: '2', window: Unit.Month },
+  { ...who, limit: '3', window: count ? '1m' : 5000 },
+]);
+limiter.consume(count ? { ...who, limit: '1', window: 'day' } : [{ ...who, limit: '2', window: '1m' }]);
+limiter.consume([{ ...who, limit: 1, window: '1m' }, ...[text].map((window) => ({ ...who, limit: 1, window }))]);
+express.quota({ limit: process.env.LIMIT ?? '100', window: process.env.WINDOW ?? '1m' });
 limiter.consume({ ...who, limit: ' 100', window: ' Month ' });
 limiter.consume([typed, { counter, key: 'sku' }, { ...who, limit: 'Infinity', window: '1 minute' }]);
 limiter.consume({ ...who, limit: 5, window: { from: '2026-11-27', until: new Date() } });
@@ -59,6 +76,12 @@ definePlans({
   plans,
   account: async (key) => (key ? { plan: 'pro', anchor: '2026-01-31' } : { plan: 'free' }),
 });
+definePlans({
+  limits: { api: { window: '1m', limit: '5' }, tokens: { window: 'month' } },
+  plans: { free: { api: '60', tokens: text }, pro: { api: { limit: '600', window: '1s' }, tokens: { window: text } } },
+  account,
+});
+definePlans({ limits: { api: { window: '1m' } }, plans: { pro: { api: { limit: 1, window: '1s' } } }, account });
 definePlans({ limits, plans, account: (key: number, request?: Request) => ({ plan: request?.url ?? key.toFixed() }) });
 // @ts-expect-error
 definePlans({ limits, plans, account: async () => ({ plan: 'por' }) });

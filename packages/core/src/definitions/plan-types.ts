@@ -1,5 +1,6 @@
 import type { Key } from '../input/key.js';
 import type { Limit } from './limit.js';
+import type { IsLiteral } from './literals.js';
 
 /** What the app's own records say of a key. The anchor and zone go to its calendar windows. */
 export interface Account<Plan extends string = string> {
@@ -26,11 +27,8 @@ export interface PlanLimit extends PlanTerms {
 }
 
 /** A `string` from a database may be any plan, but a literal must be one that is declared. */
-type Declared<Given extends string, Plan extends string> = string extends Given
-  ? Given
-  : Given extends Plan
-    ? Given
-    : NoInfer<Plan>;
+type Declared<Given extends string, Plan extends string> =
+  IsLiteral<Given> extends false ? Given : Given extends Plan ? Given : NoInfer<Plan>;
 
 type Answer<Given extends string> = Account<Given> | null | undefined;
 
@@ -47,7 +45,7 @@ export interface PlanOptions<
   /** Each limit, by its name, with the fields that all plans share. */
   limits: Record<Name, PlanTerms<Window, Size>>;
   /** Each plan gives every limit a number, or any of its fields. */
-  plans: Record<Plan, Record<NoInfer<Name>, Limit<Window, Size>['limit'] | PlanTerms<Window, Size>>>;
+  plans: Record<Plan, Record<Name, Limit<Window, Size>['limit'] | PlanTerms<Window, Size>>>;
   /**
    * Called once for each key in a decision or a request, and not cached. `request` is there in middleware.
    * @example

@@ -117,15 +117,15 @@ export function limiterOn(engine: Engine): Limiter {
   }
 
   const limiter: Limiter = {
-    consume: (limits, more) => decide(limits, CONSUME, more),
-    peek: (limits) => decide(limits, PEEK),
-    reserve: (limits, more) => decide(limits, RESERVE, more),
+    consume: (limits, more) => decide(limits as Limits, CONSUME, more),
+    peek: (limits) => decide(limits as Limits, PEEK),
+    reserve: (limits, more) => decide(limits as Limits, RESERVE, more),
 
     run(limits, work, options = {}) {
       try {
         checkFields('run', options, RUN_FIELDS);
         const wait = parseWait(options, Infinity);
-        return Promise.resolve(withOperations(limits, (operations) => run(operations, work, wait), true));
+        return Promise.resolve(withOperations(limits as Limits, (operations) => run(operations, work, wait), true));
       } catch (error) {
         return Promise.reject(error);
       }
