@@ -66,7 +66,12 @@ export async function serveWithConfig({ app, declaring, json: bare }) {
     { used: 0, allowed: true },
   ]);
 
-  const [log, printed] = await Promise.all([bare('audit', 'acme'), text('audit', '--count', '4')]);
+  const [log, printed, journal] = await Promise.all([
+    bare('audit', 'acme'),
+    text('audit', '--count', '4'),
+    text('export', '--name', 'tokens', '--journal'),
+  ]);
+  expect(journal.stdout).toMatch(/,consume,1300,job-1,0,1000,300,0\n.*,carried,-1300,,0,-1000,-300,0\n$/);
   expect(log.entries.map(({ action, note }) => [action, note])).toEqual([
     ['reset', 'ticket 3'],
     ['reset', undefined],

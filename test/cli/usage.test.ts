@@ -103,7 +103,12 @@ test('a Sentinel, and a Cluster with slots that no one serves, are named as such
 test('the documented ACL lets support look but not reset', async () => {
   await addSupportUser(redis.server, 'shop', 'password');
   const { json } = commandFor(redis.server.url.replace('//', '//support:password@'), 'shop');
-  const [inspected, reset] = await Promise.all([json('inspect', 'alice'), json('reset', 'alice', '--all')]);
+  const [inspected, reset, log] = await Promise.all([
+    json('inspect', 'alice'),
+    json('reset', 'alice', '--all'),
+    json('audit'),
+  ]);
+  expect(log).toEqual({ code: 1, entries: [] });
   expect(inspected).toMatchObject({ code: 0, entries: [{ value: 1, holds: [{ amount: 1 }] }] });
   expect(reset).toMatchObject({ code: 3, error: { message: expect.stringMatching(/NOPERM/) } });
   expect(reset.error.message).not.toContain('support');

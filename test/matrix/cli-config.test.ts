@@ -1,10 +1,14 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { declare, serveWithConfig } from '../cli/config-suite';
 import { commandWithConfig, deskFor, onCluster, tallygate } from '../cli/run';
+import { ROOT, useFolders } from '../consumers/projects';
 import { useRedis } from '../support/stores';
 
 jest.setTimeout(120_000);
 
 const redis = useRedis();
+const folder = useFolders();
 
 test.each([undefined, 12])('with a config, a customer is served on a Cluster with partitions: %s', (partitions) =>
   onCluster(3, (url, client) => serveWithConfig(deskFor(url, 'tg', { redis: client, partitions }))),
@@ -69,6 +73,24 @@ test('a campaign is inspected, ranked, exported and reset, with a config and wit
   expect(await knowing(sale).json('inspect', 'ann')).toMatchObject({ standings: [{ used: 2, limit: 6, resetAt }] });
   expect(await knowing(sale).json('export', 'ann', '--name', 'sale')).toMatchObject({ used: 2, end: resetAt });
   expect(await json('reset', 'ann', '--all')).toMatchObject({ cleared: [{ value: 2 }] });
+});
+
+test("a CommonJS config with the app's own client needs a URL only for what walks the keys", async () => {
+  const { url } = redis.server;
+  const file = join(folder(), 'config.cjs');
+  const [ours, ioredis] = [join(ROOT, 'dist/cjs/main/src/index.js'), require.resolve('ioredis')].map((path) =>
+    JSON.stringify(path),
+  );
+  writeFileSync(
+    file,
+    `const limiter = require(${ours}).createLimiter({ redis: new (require(${ioredis}).Redis)('${url}'), prefix: 'own', timeout: '20s' });
+    exports.default = { limiter, limits: [{ name: 'api', limit: 5, window: '36500d' }] };`,
+  );
+  const run = (line, env = {}) => tallygate([...line.split(' '), '--config', file], env);
+  expect((await run('grant ann 2 --name api')).code).toBe(0);
+  expect((await run('inspect ann')).stdout).toContain('0 of 7');
+  expect(await run('top --name api')).toMatchObject({ code: 2, stderr: expect.stringContaining('add --redis') });
+  expect((await run('top --name api', { REDIS_URL: url })).stdout).toMatch(/0 used +ann/);
 });
 
 test('a config that is missing, wrong, in memory or contradicted is wrong usage, and says so', async () => {

@@ -117,7 +117,8 @@ test('the overview draws the hour and leads to who is refused, who is banned and
   await region('Verdict').getByText('locked out').waitFor();
   await button('Ban').click();
   await button('Ban', dialog).click();
-  await region('Verdict').getByText('They are banned from every limit. Waiting will not end it.').waitFor();
+  await region('Verdict').getByText('They are banned from every limit.').waitFor();
+  expect(await textOf(region('Verdict'))).toContain('Waiting will not end it.');
   expect(await limiter.overrides()).toEqual([{ key, limit: 0 }]);
   await button('Undo', page.getByRole('status')).click();
   await button('Undo', dialog).click();

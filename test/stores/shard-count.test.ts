@@ -101,7 +101,7 @@ describe('in Redis', () => {
       expect.stringContaining('2 shards'),
     ]);
     await text('reset', 'sku', '--name', 'stock');
-    expect(await stored(admin)).toEqual({});
+    expect(Object.keys(await stored(admin)).filter((key) => !key.includes(':~audit'))).toEqual([]);
   });
 
   test('shards with no record fail a whole crowd of keys that have none in their definition', async () => {

@@ -70,8 +70,9 @@ function Verdict({ customer: { standings, balances, key, now } }: Props): JSX.El
                 )}
               </h2>
               <p>
-                <bdi>{each.refusal?.why}</bdi> {waitOf(each, now)}
+                <bdi>{each.refusal?.why}</bdi>
               </p>
+              <p>{waitOf(each, now)}</p>
             </div>
             <Remedy standing={each} who={key} />
           </div>

@@ -41,7 +41,7 @@ function Entry({ entry, hasKey }: { entry: Logged; hasKey: boolean }): JSX.Eleme
         )}
         <p class="faint">
           <bdi>{user}</bdi>
-          {via === 'command' && ', by the command'} · {moment(at)}
+          {via === 'command' && ', by the command'} · <time>{moment(at)}</time>
         </p>
       </div>
       {canUndo && (

@@ -13,6 +13,8 @@ import { Search } from './search.js';
 import { StockPage } from './stock.js';
 
 const TOAST_MS: number = 8000;
+/** Another process may serve the page, and hears of an override within this time. */
+const SPREAD_MS: number = 2000;
 const VIEWS: Readonly<Record<string, string>> = { overview: 'Overview', stock: 'Stock', changes: 'Changes' };
 
 const viewOf = (query: URLSearchParams): string => query.get('view') ?? (query.has('key') ? 'customer' : 'overview');
@@ -49,6 +51,7 @@ function Workspace({ session, query }: { session: Session; query: URLSearchParam
         undo: done.canUndo ? { action: 'undo', key: done.key, target: done.id } : undefined,
       });
     refresh();
+    if (done) setTimeout(refresh, SPREAD_MS);
   }
 
   return (

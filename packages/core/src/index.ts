@@ -26,6 +26,7 @@ export { abbreviate, discreet, redact } from './base/privacy.js';
 export { type Runtime, sleep, type Timer } from './base/runtime.js';
 export { parseLabel } from './definitions/books.js';
 export type { CounterBounds, CounterOptions } from './definitions/counter.js';
+export { CREDIT_FIELDS } from './definitions/credit.js';
 export { LIMIT_FIELDS, type Limit, parsePolicy } from './definitions/limit.js';
 export { parseAllowance, parseLimit } from './definitions/parse-limit.js';
 export type { Account, PlanLimit, PlanOptions, PlanTable, PlanTerms } from './definitions/plan-types.js';

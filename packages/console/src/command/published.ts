@@ -1,5 +1,6 @@
 /** What the limiters have published under the option `insights` and for `retain`, unless a config declares it. */
 import {
+  CREDIT_FIELDS,
   type Definition,
   definitionFor,
   definitionsKey,
@@ -41,6 +42,11 @@ export function varies(definition: Definition | undefined, field: keyof Definiti
 /** Whether any of its calls has `retain`. */
 export function retains(definition: Definition): boolean {
   return definition.retainMs !== undefined || varies(definition, 'retainMs');
+}
+
+/** Whether any of its calls has rollover, packs or overage. */
+export function takesCredit(definition: Definition): boolean {
+  return CREDIT_FIELDS.some((field) => definition[field] !== undefined || varies(definition, field));
 }
 
 function placingOf(older: Definition, newest: Definition): Definition {

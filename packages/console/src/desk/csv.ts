@@ -6,7 +6,7 @@ type Cell = DecodedKey | number | undefined;
 /** Each source of `spent` has a column of its own. */
 export type Row = Readonly<Record<string, Cell | Split>> & { readonly spent?: Split };
 
-export const SOURCES: readonly string[] = ['rollover', 'allowance', 'credits', 'overage'];
+export const SOURCES: readonly (keyof Split)[] = ['rollover', 'allowance', 'credits', 'overage'];
 
 /** Where a spreadsheet would see a formula. Many take a semicolon for the separator, so a cell may start after one. */
 const FORMULA: RegExp = /(^|;)(?=[\s"]*[=+\-@＝＋－＠'])/g;

@@ -16,10 +16,11 @@ import { linesOf, readPage } from '../export/journal.js';
 import { type Format, Output } from '../export/output.js';
 import { Piles } from '../export/piles.js';
 import { beginsLater, isWanted, mayBeWanted } from '../export/selection.js';
-import { readSpent, spentOfLine } from '../export/spent.js';
+import { readSpent } from '../export/spent.js';
 import { valueKeysIn, whatIsThere } from '../find.js';
 import { label, plural } from '../format.js';
 import { placed } from '../place.js';
+import { takesCredit } from '../published.js';
 import { type Reading, read, readTime } from '../read.js';
 import { scan } from '../scan.js';
 import { withSets } from '../sets.js';
@@ -109,8 +110,8 @@ async function writeJournals(
   const pages = await Promise.all(entries.map((entry) => readPage(database, entry)));
   for (const [index, entry] of entries.entries()) {
     const owner = ownerOf(entry);
-    for await (const { paid, ...line } of linesOf(database, entry, isCounterGiven(entry, kind), pages[index] ?? [])) {
-      await output.add({ ...owner, ...line, spent: hasCredit ? spentOfLine(line.amount, paid) : undefined });
+    for await (const line of linesOf(database, entry, isCounterGiven(entry, kind), pages[index] ?? [])) {
+      await output.add({ ...owner, ...line, spent: hasCredit ? line.spent : undefined });
     }
   }
 }
@@ -154,7 +155,7 @@ export async function exportAll(database: Database, options: ExportOptions): Pro
   const now = (await readTime(database, anyKey)) ?? Date.now();
   const piles = new Piles();
   let hasJournals = false;
-  let hasCredit = false;
+  let hasCredit = knowledge.definitions.some((each) => each.name === name && takesCredit(each));
   let hasAnchors = false;
   let hasNoWindow = false;
   for await (const page of scan(database, patternForName(database.head, name))) {

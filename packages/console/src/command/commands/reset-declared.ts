@@ -4,13 +4,16 @@ import { customer } from '../../desk/customer.js';
 import type { Desk } from '../../desk/desk.js';
 import type { Who } from '../../desk/keys.js';
 import { chooseKey, describeChange, make } from '../changes.js';
-import { EXIT, type Report } from '../command.js';
-import { label, paragraphs } from '../format.js';
+import { EXIT, misuse, type Report } from '../command.js';
+import { label, paragraphs, safe } from '../format.js';
 import type { Subject } from '../subject.js';
 
 /** What does not come back by itself stays: stock and balances, and the usage that may be billed. */
 async function sweepOf(desk: Desk, who: Who): Promise<{ cleared: string[]; kept: string[] }> {
-  const { standings, balances } = await customer(desk, who);
+  const { standings, balances, faults } = await customer(desk, who);
+  const unread = faults.find(({ code }) => code !== 'UNKNOWN_PLAN');
+  if (unread)
+    throw misuse(`${label(unread.id)} could not be read, so nothing was reset: ${safe(unread.message)}. Give --name`);
   const used = standings.filter(({ used, granted, refusal }) => used + granted > 0 || refusal?.cause === 'locked-out');
   const kept = [...used.filter(({ periods }) => periods), ...balances.filter(({ exists }) => exists)];
   return { cleared: used.flatMap(({ id, periods }) => (periods ? [] : id)), kept: kept.map(({ id }) => id) };

@@ -1,14 +1,16 @@
 /** Reads a journal from its stream, with the `carried` lines that `limiter.journal` gives. */
-import { beside, type JournalVerb } from '@tallygate/core';
+import { beside, type JournalVerb, type Split } from '@tallygate/core';
+import { SOURCES } from '../../desk/csv.js';
 import type { Database } from '../database.js';
 import { type Entry, settledIn } from '../entry.js';
 import { read } from '../read.js';
 import { fieldsOf } from '../server.js';
+import { readSpent, spentOfLine } from './spent.js';
 
 const PAGE: number = 100;
 
 export type Page = [id: string, fields: string[]][];
-export type Line = { at: string; verb: JournalVerb; amount: number; label?: string; paid?: string };
+export type Line = { at: string; verb: JournalVerb; amount: number; label?: string; spent: Split };
 
 export function readPage(database: Database, { key }: Entry, after?: string): Promise<Page> {
   const stream = beside(key.cellKey, 'journal');
@@ -33,13 +35,20 @@ export async function* linesOf(
 ): AsyncGenerator<Line> {
   let [page, total, settled] = [first, 0, settledIn(entry.cell, ofCounter)];
   let [after, at]: (string | undefined)[] = [];
+  const lined = spentOfLine(0);
+  function lineOf(line: Omit<Line, 'spent'>, paid?: string): Line {
+    const spent = spentOfLine(line.amount, paid);
+    for (const source of SOURCES) lined[source] += spent[source];
+    return { ...line, spent };
+  }
   for (let isFresh = false; ; isFresh = true) {
     for (const [id, fields] of page) {
       const line = fieldsOf(fields);
       const [amount, figure] = [Number(line.amount), Number(line.total)];
       const lineAt = new Date(Number.parseInt(id, 10)).toISOString();
-      if (figure - amount !== total) yield { at: at ?? lineAt, verb: 'carried', amount: figure - amount - total };
-      yield { at: lineAt, verb: line.verb as JournalVerb, amount, label: line.label || undefined, paid: line.paid };
+      if (figure - amount !== total)
+        yield lineOf({ at: at ?? lineAt, verb: 'carried', amount: figure - amount - total });
+      yield lineOf({ at: lineAt, verb: line.verb as JournalVerb, amount, label: line.label || undefined }, line.paid);
       [after, at, total] = [id, lineAt, figure];
     }
     if (page.length < PAGE && total === settled) return;
@@ -50,5 +59,7 @@ export async function* linesOf(
   }
   // A hold that was made since the first reading may leave the figure unknown.
   if (settled === undefined) return;
-  yield { at: at ?? new Date(entry.now).toISOString(), verb: 'carried', amount: settled - total };
+  const spent = await readSpent(database, entry, settled);
+  for (const source of SOURCES) spent[source] -= lined[source];
+  yield { at: at ?? new Date(entry.now).toISOString(), verb: 'carried', amount: settled - total, spent };
 }
