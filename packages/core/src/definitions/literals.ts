@@ -1,6 +1,7 @@
 /** Has the compiler catch a literal that no parser would take. A `string`, as from config, passes and is checked when it is used. */
 
-type Trimmed<Text extends string> = Text extends ` ${infer Rest}` | `${infer Rest} ` ? Trimmed<Rest> : Text;
+/** With `infer`, the ESM and CommonJS copies of these types would differ, and could not both declare Fastify's `config.quota`. */
+type Padded<Text extends string> = `${'' | `${string} `}${Text}${'' | ` ${string}`}`;
 type WithDigit = `${string}${0 | 1 | 2 | 3 | 4 | 5 | 6 | 7 | 8 | 9}${string}`;
 type Unit = 'second' | 'minute' | 'hour' | 'day' | 'week' | 'month' | 'year';
 
@@ -10,7 +11,7 @@ export type IsLiteral<Text extends string> = Record<never, never> extends Record
 type Wrong<Given extends string, Right> = Given extends unknown
   ? IsLiteral<Given> extends false
     ? never
-    : Trimmed<Lowercase<`${Given}`>> extends Right
+    : Lowercase<`${Given}`> extends Right
       ? never
       : Given
   : never;
@@ -22,8 +23,8 @@ type Spelt<Given extends string, Right, Hint> = [Wrong<Given, Right>] extends [n
 
 export type WindowText<Given extends string> = Spelt<
   Given,
-  WithDigit | Unit,
+  WithDigit | Padded<Unit>,
   Unit | `${number}${'ms' | 's' | 'm' | 'h' | 'd'}`
 >;
 
-export type SizeText<Given extends string> = Spelt<Given, WithDigit | `${'+' | ''}infinity`, `${number}`>;
+export type SizeText<Given extends string> = Spelt<Given, WithDigit | Padded<`${'+' | ''}infinity`>, `${number}`>;
