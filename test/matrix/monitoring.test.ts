@@ -133,7 +133,7 @@ describe('a Prometheus that scrapes the example, a worker and redis_exporter', (
 
   const WORKER_LINES = {
     'Refusals by reason': ['stock exhausted', 'stock missing', 'tokens exhausted'],
-    Reservations: ['missed', 'opened', 'settled'],
+    Reservations: ['late', 'opened', 'settled'],
     Waits: ['allowed', 'refused'],
     'Wait time': ['p50', 'p99'],
     'Shed load': ['overload'],
