@@ -55,6 +55,20 @@ test.each([
   120_000,
 );
 
+test('credit works under the released line', async () => {
+  const clock = createClock();
+  const limiter = limiterOn(await guarded(), clock);
+  const plan = { name: 'tokens', key: 'ann', limit: 5, window: 'day', anchor: '2026-01-01', retain: '9d', rollover: 5 };
+  const credits = limiter.credits({ ...plan, credits: true });
+  for (const id of 'abc') await credits.add({ id, amount: 10, expiresAt: clock.now + 1000 });
+  await (await limiter.consume({ ...plan, credits: true, cost: 35 })).refund();
+  expect(await credits.revoke('a')).toBe(10);
+  clock.advance(1000);
+  await credits.add({ id: 'd', amount: 1 });
+  expect((await credits.list()).map(({ expired }) => expired)).toEqual([0, 10, 10, 0]);
+  expect(await limiter.usage(plan)).toHaveLength(10);
+});
+
 test('a journalled call changes nothing until the line for journals is given', async () => {
   const server = await guarded();
   const limiter = limiterOn(server);

@@ -11,6 +11,20 @@ const SEEDS = seedsFrom(1, 300);
 /** In each edit, `from` is text that `file` has once. For Lua, that must be within one line. */
 const PLANTS = [
   {
+    name: 'a refund that a pack does not get back',
+    edits: [{ file: 'lua/lib/draws.lua', from: 'refill(wallet, pack, part)', to: 'refill(wallet, pack, 0)' }],
+    workload: 'credit',
+    where: 'in one slot',
+    caught: /no deal accounts for|than its packs/,
+  },
+  {
+    name: 'overage before packs',
+    edits: [{ file: 'lua/lib/spending.lua', from: 'local drawn = min(cost, (split', to: 'local drawn = min(0, (split' }],
+    workload: 'credit',
+    where: 'across slots',
+    caught: /has overage beside packs/,
+  },
+  {
     name: 'a refund applied twice',
     edits: [{ file: 'packages/redis/src/endings/finisher.ts', from: 'if (applied) return applied;', to: '' }],
     workload: 'refunds',

@@ -38,7 +38,7 @@ function matches({ input: known }: Known, input: PolicyInput): boolean {
     known.algorithm === input.algorithm &&
     known.align === input.align &&
     known.timeZone === input.timeZone &&
-    known.anchor === instantOf(input.anchor) &&
+    (known.anchor === input.anchor || known.anchor === instantOf(input.anchor)) &&
     known.burst === input.burst &&
     known.hold === input.hold &&
     known.shadow === input.shadow &&
