@@ -19,7 +19,9 @@ const PLANTS = [
   },
   {
     name: 'overage before packs',
-    edits: [{ file: 'lua/lib/spending.lua', from: 'local drawn = min(cost, (split', to: 'local drawn = min(0, (split' }],
+    edits: [
+      { file: 'lua/lib/spending.lua', from: 'local drawn = min(cost, (split', to: 'local drawn = min(0, (split' },
+    ],
     workload: 'credit',
     where: 'across slots',
     caught: /has overage beside packs/,

@@ -27,7 +27,7 @@ function copyOf(value: unknown): unknown {
 }
 
 function sameList(a: unknown, b: unknown): boolean {
-  return a === b || (Array.isArray(a) && Array.isArray(b) && a.length === b.length && a.every((x, i) => x === b[i]));
+  return Array.isArray(a) && Array.isArray(b) && a.length === b.length && a.every((x, i) => x === b[i]);
 }
 
 /** A loop over the fields would take several times as long. A test holds this list to `LIMIT_FIELDS`. */
@@ -51,8 +51,8 @@ function matches({ input: known }: Known, input: PolicyInput): boolean {
     known.credits === input.credits &&
     known.overage === input.overage &&
     known.plan === input.plan &&
-    sameList(known.notifyAt, input.notifyAt) &&
-    sameList(known.blockFor, input.blockFor)
+    (known.notifyAt === input.notifyAt || sameList(known.notifyAt, input.notifyAt)) &&
+    (known.blockFor === input.blockFor || sameList(known.blockFor, input.blockFor))
   );
 }
 
