@@ -1,7 +1,7 @@
 import { documentedAcl, LOGIN } from '../support/acl';
 import { CLIENTS, CLUSTER_ENTRANCES, SETTINGS } from '../support/clients';
 import { useCluster } from '../support/cluster-rig';
-import { LONG, usedOf, within } from '../support/faults';
+import { eventually, LONG, usedOf, within } from '../support/faults';
 import { admitted, times } from '../support/stores';
 
 const rig = useCluster({ proxied: true });
@@ -14,10 +14,10 @@ test.each([...CLIENTS.map(({ name }) => [name, 'its defaults', {}]), ...SETTINGS
     await rig.onEach(({ admin }) => Promise.all([admin.script('FLUSH'), admin.config('RESETSTAT')]));
     const limits = [limitOn(0, 9), limitOn(1, 3), limitOn(2, 9)];
     expect(admitted(await times(5, () => limiter.consume(limits)))).toBe(3);
-    const stored = await rig.onEach(async ({ admin }) =>
-      admin.mget(await admin.keys(`${options.keyPrefix ?? ''}tg:1:*:month:*`)),
-    );
-    expect(stored).toEqual([['3'], ['3'], ['3']]);
+    const stored = () =>
+      rig.onEach(async ({ admin }) => admin.mget(await admin.keys(`${options.keyPrefix ?? ''}tg:1:*:month:*`)));
+    // A verdict is removed after its caller has been answered.
+    await eventually(async () => expect(await stored()).toEqual([['3'], ['3'], ['3']]));
     expect(String(await rig.onEach(({ admin }) => admin.info('errorstats')))).not.toMatch(/MOVED|CROSSSLOT/);
   },
 );

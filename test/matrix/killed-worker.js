@@ -24,7 +24,7 @@ async function main() {
   const send = client.call.bind(client);
   const die = () => process.kill(process.pid, 'SIGKILL');
   client.call = (command, args) => {
-    const isFatal = args.at(-1).includes('"intent"') && ++sent === call;
+    const isFatal = args.join().includes('"intent"') && ++sent === call;
     if (isFatal && when === 'before') die();
     return send(command, args).finally(() => isFatal && die());
   };

@@ -25,8 +25,8 @@ const acrossSlots = (more = {}) => [
 ];
 
 describe.each([
-  ['one Redis', async () => rig.client('ioredis 6', await rig.server()), (key) => ({ ...api, key })],
-  ['one slot of a Cluster', () => rig.clusterClient('ioredis 6'), (key) => ({ ...api, key, partition: 'p' })],
+  ['one Redis', async () => rig.client('ioredis 6', await rig.server()), (key) => ({ ...api, key }), 10],
+  ['one slot of a Cluster', () => rig.clusterClient('ioredis 6'), (key) => ({ ...api, key, partition: 'p' }), 10],
   [
     'two slots of a Cluster',
     () => rig.clusterClient('ioredis 6'),
@@ -34,8 +34,10 @@ describe.each([
       { ...api, key },
       { ...api, name: 'team', key: `of-${key}` },
     ],
+    // Here each decision has calls of its own.
+    1,
   ],
-])('what is shed on %s', (_where, connect, limitsOf) => {
+])('what is shed on %s', (_where, connect, limitsOf, callMs) => {
   async function flood(keyOf) {
     const timers = new ManualTimers();
     const limiter = limiterWith(timers, await connect()).on('warning', () => undefined);
@@ -44,8 +46,8 @@ describe.each([
     await timers.during(times(64, (index) => limiter.peek(limitsOf(`warm${index}`))));
     const counts = measure(limiter);
     const errors = [];
-    // Each call is made to take 10 ms of a timeout of 1,000, however fast this machine is.
-    limiter.on('call', () => timers.advance(10)).on('storeError', ({ message }) => errors.push(message));
+    // Each call is made to take so much of a timeout of 1,000 ms, however fast this machine is.
+    limiter.on('call', () => timers.advance(callMs)).on('storeError', ({ message }) => errors.push(message));
     const calls = times(6000, (index) => limiter.consume(limitsOf(keyOf(index)), { idempotencyKey: index }));
     const failed = (await timers.during(calls)).filter(({ degraded }) => degraded).length;
     await timers.during(limiter.close(), 10);
@@ -136,7 +138,7 @@ test.each([
   const { admin } = rig.cluster.servers[1];
   await admin.client('PAUSE', 20_000, 'WRITE');
   try {
-    expect((await limiter.reserve(acrossSlots({ hold: '1m' }), { idempotencyKey: 'a' })).degraded).toBe(true);
+    expect((await limiter.reserve(acrossSlots({ hold: '1m' }))).degraded).toBe(true);
     // The steps on the node that answers have ended by the time that a later call has.
     await limiter.peek(acrossSlots()[0]);
     await eventually(async () => expect(await counts('unfinished_steps')).toEqual({ '': 1 }));

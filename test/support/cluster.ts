@@ -90,7 +90,9 @@ export class RedisCluster {
     const isInPlace = async (): Promise<boolean> => {
       const views = await Promise.all(this.servers.map(({ admin }) => admin.cluster('NODES')));
       const linked = (await server.admin.info('replication')).includes('master_link_status:up');
-      return linked && views.every((nodes) => String(nodes).includes(`slave ${id}`));
+      // A replica that takes over before it has heard of its primary's slots claims none.
+      const knowsSlots = String(await server.admin.cluster('INFO')).includes('cluster_slots_assigned:16384');
+      return linked && knowsSlots && views.every((nodes) => String(nodes).includes(`slave ${id}`));
     };
     await until('The replica did not meet its primary', async () =>
       String(await server.admin.cluster('NODES')).includes(id),

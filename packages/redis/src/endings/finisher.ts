@@ -27,6 +27,10 @@ export class Finisher {
   readonly #context: Context;
   readonly #submit: Submit;
   readonly #pending: Set<Promise<unknown>> = new Set();
+  /** Of those, the jobs that Redis has yet to acknowledge. The rest only wait for such jobs. */
+  #steps: number = 0;
+  /** One fault fails all that waits for it, and is counted once. */
+  readonly #counted: WeakSet<object> = new WeakSet();
   #closed: boolean = false;
 
   constructor(context: Context, submit: Submit) {
@@ -51,22 +55,25 @@ export class Finisher {
   /** It goes on whether or not anyone waits for it. */
   finish(job: Job, withinMs: number = FINISH_WITHIN_MS, first?: Try): Promise<Outcome> {
     const outcome = this.#repeat(Object.assign({}, job, { deadline: undefined, finishing: true }), withinMs, first);
-    this.track(outcome);
+    this.track(outcome, 1);
     return outcome;
   }
 
   /** Has `close` wait for `work`, and warns if it fails. */
-  track(work: Promise<unknown>): void {
+  track(work: Promise<unknown>, steps: number = 0): void {
     const done = (abandoned: boolean): void => {
       this.#pending.delete(work);
+      this.#steps -= steps;
       this.#report(abandoned);
     };
     this.#pending.add(work);
+    this.#steps += steps;
     this.#report(false);
     work.then(
       () => done(false),
       (error: unknown) => {
-        done(true);
+        done(steps > 0 || !this.#counted.has(Object(error)));
+        this.#counted.add(Object(error));
         this.#context.events.warnOnce({
           code: 'CLEANUP_FAILED',
           message: `a decision could not be finished or taken back: ${messageOf(error)}`,
@@ -97,7 +104,7 @@ export class Finisher {
   }
 
   #report(abandoned: boolean): void {
-    for (const watcher of this.#context.events.watchers) watcher.steps(this.size, abandoned);
+    for (const watcher of this.#context.events.watchers) watcher.steps(this.#steps, abandoned);
   }
 
   #try(job: Job): Try {
