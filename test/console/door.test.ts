@@ -37,6 +37,15 @@ test.each([undefined, false, 'false'])('with canChange: %j the console only read
   expect(await limiter.overrides()).toEqual([]);
 });
 
+test.each([false, true, 0, Number.NaN, ' ', null])('an authorize whose user is %p lets no one in', async (user) => {
+  const limiter = make();
+  const { get, change } = appOn(limiter, { authorize: () => ({ user, canChange: true }) });
+  expect([await get('log'), await change(BAN.change)]).toMatchObject(
+    Array(2).fill({ status: 500, message: expect.stringContaining('names no user') }),
+  );
+  expect(await limiter.overrides()).toEqual([]);
+});
+
 test('an authorize that names no one or throws lets no one in, and what it threw is only warned of', async () => {
   const warnings = [];
   const limiter = make().on('warning', ({ message }) => warnings.push(message));
@@ -60,7 +69,7 @@ test.each([
   [{ 'content-type': 'text/plain' }, 415],
   [{ origin: 'http://app.test' }, 200],
   [{ origin: 'https://public.test', 'sec-fetch-site': 'same-origin' }, 200],
-  [{ origin: 'http://public.test', 'x-forwarded-host': 'public.test' }, 200],
+  [{ origin: 'http://other.test', 'x-forwarded-host': 'other.test' }, 403],
 ])('a change with %j is answered %i', async (headers, status) => {
   const limiter = make();
   expect((await appOn(limiter).send({ api: 'change' }, posting(headers))).status).toBe(status);
@@ -112,6 +121,9 @@ test.each([
   [{ action: 'set', key: 'sku', name: 'stock', amount: -1 }, {}, 'a whole number from 0'],
   [{ action: 'override', key: 'ann', name: 'stock', amount: 1 }, {}, 'no override covers'],
   [{ action: 'ban', key: 'ann', for: 'soon' }, {}, 'for "soon" is not a duration'],
+  [{ action: 'ban', key: 'ann', for: '30' }, {}, 'for "30" has no unit'],
+  [{ action: 'add-credit', key: 'ann', name: 'tokens', amount: 1, for: ' 90 ' }, {}, 'has no unit'],
+  [{ action: ['ban'], key: 'ann' }, {}, 'is not known: use one of grant'],
   [{ action: 'ban', key: ' ' }, {}, 'key "" is not valid'],
   [{ action: 'ban', key: 'k'.repeat(4097) }, {}, 'up to 4096 characters'],
   [{ action: 'unban', key: 'ann' }, {}, 'this key has no override'],
@@ -158,6 +170,32 @@ test.each([' ann', 'GET:/orders/1234', '["a"]', '"q', 'a\u202eb', `#${'a'.repeat
   },
 );
 
+test('a limit may be declared with the functions that give middleware its key and cost', async () => {
+  const limiter = make();
+  const { standing } = appOn(limiter, { limits: [{ ...login, key: ({ user }) => user, cost: ({ size }) => size }] });
+  await limiter.consume({ ...login, key: 'ann' });
+  expect(await standing('ann', 'login')).toMatchObject({ used: 1, remaining: 1 });
+});
+
+test('an unban from a stale page leaves the override that has replaced the ban', async () => {
+  const limiter = make();
+  await limiter.override({ key: 'ann' }, { limit: 50 });
+  expect((await appOn(limiter).change({ action: 'unban', key: 'ann' })).message).toContain('no longer banned');
+  expect(await limiter.overrides()).toEqual([{ key: 'ann', limit: 50 }]);
+});
+
+test('a reset warns that spent credit stays spent', async () => {
+  const limiter = make();
+  const { tokens, preview, change } = appOn(limiter);
+  const credits = limiter.credits({ ...tokens, key: 'ann' });
+  await credits.add({ id: 'order-1', amount: 50 });
+  await limiter.consume({ ...tokens, key: 'ann', cost: 120 });
+  const asked = { action: 'reset', key: 'ann', name: 'tokens' };
+  expect((await preview(asked)).warning).toContain('Credit that they have spent does not come back.');
+  await change(asked);
+  expect(await credits.list()).toMatchObject([{ left: 30 }]);
+});
+
 test('limits of one name are told apart by their windows', async () => {
   const limits = ['1m', 'day'].map((window) => ({ name: 'api', limit: 5, window }));
   const { change } = appOn(make(), { limits });
@@ -170,6 +208,9 @@ test.each([
   [{ authorize: undefined }, 'authorize undefined is not valid'],
   [{ limiter: undefined }, 'give what createLimiter() returned'],
   [{ limits: [{ name: 'api', window: '1m' }] }, 'limit undefined is not valid'],
+  [{ limits: [{ ...login, limit: () => 5 }] }, /the limit of "login" is a function.*with definePlans/],
+  [{ limits: [{ ...login, anchor: () => 0 }] }, /the anchor of "login" is a function.*from the account/],
+  [{ limits: [{ ...login, partition: () => 'a' }] }, /the partition of "login" is a function.*without a config/],
   [{ limits: [login, login] }, 'is declared twice'],
   [{ counters: [createLimiter().counter({ name: 'stock' })] }, 'belongs to another limiter'],
   [{ serach: () => [] }, '"serach" is not an option'],

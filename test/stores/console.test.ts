@@ -270,6 +270,88 @@ describeStores('the console', (make) => {
     },
   );
 
+  /** Reserves 2 of an item and 30 tokens, and has support cancel the item. */
+  async function cancelledCart(fields = {}, options = {}) {
+    const { limiter, clock } = make();
+    const tokens = { name: 'tokens', limit: 100, window: 'year', hold: '5m', ...fields };
+    const stock = limiter.counter({ name: 'stock', hold: '10m' });
+    const client = clientOf(createConsole({ limiter, limits: [tokens], counters: [stock], authorize }));
+    await stock.set('sku', 5);
+    const cart = [
+      { counter: stock, key: 'sku', cost: 2 },
+      { ...tokens, key: 'ann', cost: 30 },
+    ];
+    const { reservationId } = await limiter.reserve(cart, options);
+    const [{ ticket }] = (await client.get('customer', { key: 'sku' })).balances[0].holds;
+    await client.change({ action: 'cancel-hold', key: 'sku', name: 'stock', target: ticket });
+    const figures = async () => [await stock.get('sku'), (await client.standing('ann', 'tokens')).used];
+    return { limiter, clock, reservationId, figures, cart };
+  }
+
+  test.each([
+    ['settle', undefined],
+    ['cancel', undefined],
+    ['amend', { hold: '1h' }],
+  ])("the app's next %s frees the rest of a cart that support has cancelled, once", async (verb, argument) => {
+    const { limiter, reservationId, figures } = await cancelledCart();
+    expect(await figures()).toEqual([5, 30]);
+    const results = await times(2, () => limiter[verb](reservationId, argument));
+    expect([results.map(({ status }) => status), await figures()]).toEqual([
+      ['closed', 'closed'],
+      [5, 0],
+    ]);
+    expect(await limiter.settle(reservationId)).toEqual({ status: 'closed', closedBy: 'cancel' });
+  });
+
+  test('a cancelled cart stays cancelled for as long as another of its entries could be settled', async () => {
+    const { limiter, clock, reservationId, figures } = await cancelledCart({ settleWithin: '5d' });
+    clock.advance(3 * DAY);
+    expect([await limiter.settle(reservationId), await figures()]).toEqual([
+      { status: 'closed', closedBy: 'cancel' },
+      [5, 0],
+    ]);
+  });
+
+  test('a retry with the idempotency key of a cancelled cart does not bring it back', async () => {
+    const options = { idempotencyKey: 'order-1' };
+    const { limiter, cart, reservationId, figures } = await cancelledCart({}, options);
+    expect(await limiter.reserve(cart, options)).toMatchObject({ replayed: true, reservationId });
+    expect([await limiter.settle(reservationId), await figures()]).toEqual([
+      { status: 'closed', closedBy: 'cancel' },
+      [5, 0],
+    ]);
+  });
+
+  test('the hold of a shadow limit is cancelled alone, and its preview says so', async () => {
+    const { limiter } = make();
+    const [real, shadow] = [false, true].map((is) => ({
+      name: `is-${is}`,
+      limit: 9,
+      window: '1h',
+      hold: '5m',
+      shadow: is,
+    }));
+    const { standing, preview, change } = clientOf(createConsole({ limiter, limits: [real, shadow], authorize }));
+    const { reservationId } = await limiter.reserve([real, shadow].map((each) => ({ ...each, key: 'ann' })));
+    const [{ ticket }] = (await standing('ann', shadow.name)).holds;
+    const asked = { action: 'cancel-hold', key: 'ann', name: shadow.name, target: ticket };
+    expect((await preview(asked)).warning).toContain('can still be settled');
+    await change(asked);
+    expect(await limiter.settle(reservationId)).toEqual({ status: 'settled' });
+  });
+
+  test('cancelling a hold on oversold stock foresees what is free below 0', async () => {
+    const { limiter, stock, get, preview, change } = setUp();
+    await stock.set('sku', 10);
+    await times(2, () => limiter.reserve({ counter: stock, key: 'sku', cost: 4 }));
+    await stock.set('sku', 1);
+    const [{ ticket }] = (await get('customer', { key: 'sku' })).balances[0].holds;
+    const asked = { action: 'cancel-hold', key: 'sku', name: 'stock', target: ticket };
+    expect([(await preview(asked)).after, (await change(asked)).after]).toEqual(
+      Array(2).fill({ 'In all': 1, Held: 4, Free: -3 }),
+    );
+  });
+
   test.each([
     { window: '1h', align: 'first-hit' },
     { window: '1h', algorithm: 'sliding' },

@@ -111,7 +111,7 @@ export class Audit {
     }
     throw new TallygateError(
       'IDEMPOTENCY_MISMATCH',
-      'this change was begun before and not confirmed: look at the figures, and start afresh if it is still needed',
+      'this change was begun before and not confirmed: look at the figures, and if it is still needed, make it as a new change',
     );
   }
 

@@ -12,6 +12,7 @@ import {
   parseLimit,
   planSamples,
   show,
+  TallygateError,
 } from '@tallygate/core';
 import type { Declaration } from './views.js';
 import { ruleOf } from './wording.js';
@@ -44,7 +45,16 @@ function listOf<Item>(field: string, list: readonly Item[] = []): readonly Item[
   throw invalid(field, list, `is not valid: give a list of up to ${MAX_DECLARED}`);
 }
 
-function samplesOf(limit: DeclaredLimit): Operation[] {
+/** Middleware takes these as functions of a request, and here there is none. */
+const WITHOUT_REQUEST: Readonly<Record<string, string>> = {
+  limit: 'give each plan its limit with definePlans, and use that limit here and in the middleware',
+  burst: 'give each plan its burst with definePlans, and use that limit here and in the middleware',
+  anchor: 'return it from the account of definePlans, and use that limit here and in the middleware',
+  timeZone: 'return it from the account of definePlans, and use that limit here and in the middleware',
+  partition: 'leave this limit out of limits, and use the tallygate command without a config for it',
+};
+
+function parseDeclared(limit: DeclaredLimit): DeclaredLimit {
   if (typeof limit !== 'object' || limit === null || 'transfer' in limit) {
     throw invalid(
       'a limit',
@@ -52,6 +62,16 @@ function samplesOf(limit: DeclaredLimit): Operation[] {
       'is not valid: give one from definePlans or one with no key, and a counter in counters',
     );
   }
+  for (const [field, advice] of Object.entries(WITHOUT_REQUEST)) {
+    if (typeof Reflect.get(limit, field) !== 'function') continue;
+    const cause = `the ${field} of ${show(limit.name)} is a function of a request, and support has only a key`;
+    throw new TallygateError('INVALID_OPTION', `${cause}: ${advice}`);
+  }
+  // No figure depends on what a request costs.
+  return typeof Reflect.get(limit, 'cost') === 'function' ? { ...limit, cost: undefined } : limit;
+}
+
+function samplesOf(limit: DeclaredLimit): Operation[] {
   return (isPlanLimit(limit) ? planSamples(limit) : [limit]).map((each) => parseLimit({ ...each, key: ANY_KEY }));
 }
 
@@ -62,7 +82,9 @@ export class Catalog {
 
   constructor(engine: Engine, limits?: readonly DeclaredLimit[], counters?: readonly Counter[]) {
     const given = [
-      ...listOf('limits', limits).map((limit) => ({ limit, samples: samplesOf(limit) })),
+      ...listOf('limits', limits)
+        .map(parseDeclared)
+        .map((limit) => ({ limit, samples: samplesOf(limit) })),
       ...listOf('counters', counters).map((counter) => ({
         counter,
         samples: [counterOperation(definitionOf(counter, engine), ANY_KEY, 0)],

@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { checkFields, digest, invalid, parseNote } from '@tallygate/core';
 import { addCredit, revokeCredit } from './actions/credit.js';
-import { ban, clear, override, restore } from './actions/overrides.js';
+import { ban, clear, override, restore, unban } from './actions/overrides.js';
 import { type Action, refuse, type Step } from './actions/step.js';
 import { adjust, cancelHold, set } from './actions/stock.js';
 import { grant, reset, takeBack, unblock } from './actions/usage.js';
@@ -35,7 +35,7 @@ const ACTIONS: Readonly<Record<string, Action>> = {
   override,
   'clear-override': clear,
   ban,
-  unban: clear,
+  unban,
   unblock,
   reset,
   set,
@@ -68,8 +68,11 @@ async function undo(...[desk, who, { target }]: Parameters<Action>): Promise<Ste
 
 async function prepare(desk: Desk, change: Change): Promise<Step> {
   checkFields('a change', change, FIELDS);
-  const action = Object.hasOwn(ACTIONS, change.action) ? ACTIONS[change.action] : undefined;
+  const action = typeof change.action === 'string' && Object.hasOwn(ACTIONS, change.action) && ACTIONS[change.action];
   if (!action) throw invalid('action', change.action, `is not known: use one of ${Object.keys(ACTIONS).join(', ')}`);
+  // The limiter would read it as milliseconds, which no one means who types it.
+  if (typeof change.for === 'string' && /^[\d.]+$/.test(change.for.trim()))
+    throw invalid('for', change.for, 'has no unit: write it as in 30m, 12h or 30d');
   return action(desk, parseWho(change.key), change);
 }
 

@@ -17,8 +17,9 @@ export function isForeign({ method, header }: Incoming): boolean {
   if (method === 'GET' && header('sec-fetch-mode') === 'navigate') return false;
   if (site !== undefined) return site !== 'same-origin' && site !== 'none';
   if (origin === undefined) return false;
+  // Not `X-Forwarded-Host`, which another origin's script can set if the app's CORS allows it.
   const host = hostOf(origin);
-  return host === undefined || ![header('host'), header('x-forwarded-host')].includes(host);
+  return host === undefined || host !== header('host');
 }
 
 async function textOf(body: Incoming['body']): Promise<string> {

@@ -21,10 +21,12 @@ type Route = (incoming: Incoming, access: Access) => Promise<Answer>;
 const MAX_USER: number = 200;
 const MAX_ROWS: number = 100_000;
 const LOG_PAGE: number = 50;
+const FOREIGN: string = 'the request comes from another origin: behind a proxy, use HTTPS or pass on the Host header';
 
 function parseAccess(given: unknown): Access {
   const { user, canChange } = Object(given);
-  if (String(user ?? '').trim() !== '' && typeof user !== 'object') {
+  // `{ user: isStaff && email }` must not let in a user named "false".
+  if (user && ['string', 'number', 'bigint'].includes(typeof user) && String(user).trim() !== '') {
     return { user: String(user).slice(0, MAX_USER), canChange: canChange === true };
   }
   const { message } = invalid('the result of authorize', given, 'names no user: return { user, canChange }, or false');
@@ -121,7 +123,7 @@ export function handlerFor(
     if (!given && isPage) return forbiddenPage();
     if (!given) throw new Rejection(403, 'FORBIDDEN', 'you have no access to this console: sign in again');
     const access = parseAccess(given);
-    if (isForeign(incoming)) throw new Rejection(403, 'FORBIDDEN', 'the request comes from another origin');
+    if (isForeign(incoming)) throw new Rejection(403, 'FORBIDDEN', FOREIGN);
     if (isPage) return appPage();
     const found = routes[`${method} ${api}`];
     if (!found) throw new Rejection(404, 'NOT_FOUND', 'the console has no such call');

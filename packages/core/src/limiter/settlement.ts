@@ -58,10 +58,20 @@ function isBinding(operation: Operation): boolean {
   return isReservable(operation) && !operation.policy.shadow;
 }
 
+/** The console cancels a reservation through one entry, and only its id names the others. If this fails, they lapse. */
+async function freeTheRest(stores: Stores, job: Untimed<ReservationJob>, degraded: boolean): Promise<void> {
+  const { operations, ticket, label } = job;
+  const free = async (each: Operation): Promise<Outcome> =>
+    stores.run({ verb: 'cancel', operations: [each], ticket, label, by: 'cancel' }, degraded);
+  await Promise.allSettled(operations.map(free));
+}
+
 /** A reservation that cannot be paid is ended, so that it holds nothing and the next call is told the same. */
 async function runOn(stores: Stores, job: Untimed<ReservationJob>, degraded: boolean): Promise<Outcome> {
   const { status, ending, tallies } = await stores.run(job, degraded);
   if (status === 'late' && job.verb === 'cancel') return { ...CLOSED, ending: { by: 'lapse' } };
+  if (status === 'closed' && ending?.by === 'cancel' && job.operations.length > 1)
+    await freeTheRest(stores, job, degraded);
   if (status !== 'barred') return { status, ending, tallies };
   const ended = await stores.run({ ...job, verb: 'cancel', by: ending?.by }, degraded);
   return ended.status === 'closed' ? ended : { ...CLOSED, ending };

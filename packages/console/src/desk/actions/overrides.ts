@@ -9,9 +9,11 @@ import { type Action, figure, instant, refuse, type Step } from './step.js';
 
 type Terms = NonNullable<OverrideChange['to']>;
 
+const BANNED: string = 'banned';
+
 function figuresOf(record: Pick<OverrideRecord, 'limit' | 'until'> | undefined): Figures {
   if (!record) return { Override: 'none' };
-  return { Override: record.limit === 0 ? 'banned' : figure(record.limit), Until: instant(record.until) };
+  return { Override: record.limit === 0 ? BANNED : figure(record.limit), Until: instant(record.until) };
 }
 
 function describe(name: string | undefined, to: Terms | undefined, from: OverrideRecord | undefined): string {
@@ -78,6 +80,13 @@ export const ban: Action = (desk, who, change) => override(desk, who, { ...chang
 /** It takes any name, since an override may outlast its limit. */
 export const clear: Action = (desk, who, { name }) =>
   replace(desk, who, name === undefined ? undefined : parseName(name), undefined);
+
+/** The ban that a page shows may have given way to an override since. */
+export const unban: Action = async (desk, who, change) => {
+  const step = await clear(desk, who, change);
+  if ((await step.figures()).Override === BANNED) return step;
+  throw refuse('this key is no longer banned: an override has taken the place of the ban');
+};
 
 export const restore: Action = async (desk, who, { name, amount: limit, until, note }) => {
   const forMs = (until ?? Infinity) - desk.now();

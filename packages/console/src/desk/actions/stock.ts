@@ -1,5 +1,14 @@
 /** Changes to a counter's value, and to what is held. */
-import { type CounterLimit, LATE_MS, type Limit, MAX, onReservation, statusOf, wholeNumber } from '@tallygate/core';
+import {
+  type CounterLimit,
+  LATE_MS,
+  type Limit,
+  MAX,
+  onReservation,
+  type Policy,
+  statusOf,
+  wholeNumber,
+} from '@tallygate/core';
 import { openHolds } from '../customer.js';
 import type { Desk } from '../desk.js';
 import { amount, plainNumber } from '../text.js';
@@ -63,6 +72,12 @@ export const adjust: Action = async (desk, who, change) => {
   };
 };
 
+function consequenceOf({ algorithm, shadow }: Policy): string {
+  if (algorithm.isSlot) return 'The work in that slot is not stopped, and the rest of its reservation stands.';
+  if (shadow) return 'This limit is in shadow, so the rest of its reservation stands, and can still be settled.';
+  return 'This ends the whole reservation, so none of its holds can be settled. Only this hold comes back now: any others do when the app next uses the reservation, or when they lapse.';
+}
+
 /** Only its owner has a reservation's id. But any entry that is marked as cancelled closes the whole of it. */
 export const cancelHold: Action = async (desk, who, { name, target }) => {
   const known = desk.catalog.one(name);
@@ -72,16 +87,21 @@ export const cancelHold: Action = async (desk, who, { name, target }) => {
   const gone = refuse('that hold has ended already');
   if (!hold) throw gone;
   const { ticket, amount: cost, chargedAt = tally.now, label } = hold;
-  const { holdMs, settleWithinMs, algorithm } = tally.operation.policy;
-  const remembered = algorithm.isSlot ? undefined : Math.max(settleWithinMs, LATE_MS);
+  const { policy } = tally.operation;
+  const { holdMs, algorithm } = policy;
+  // The mark has to last while any other entry of the reservation could be settled late.
+  const spans = desk.catalog.all.flatMap(({ samples }) => samples.map((each) => each.policy.settleWithinMs));
+  const remembered = algorithm.isSlot ? undefined : Math.max(...spans, LATE_MS);
   const operations = [{ ...desk.operationOf(entry), cost, chargedAt, holdMs, settleWithinMs: remembered }];
   return {
     what: `Cancel the hold of ${amount(cost)} on ${known.name}${label ? ` for ${label}` : ''}`,
-    warning: algorithm.isSlot
-      ? 'The work in that slot is not stopped.'
-      : 'Its reservation can then no longer be settled. Anything else that it holds comes back when it lapses.',
+    warning: consequenceOf(policy),
     figures: () => figuresOf(desk, entry),
-    foresee: (before) => moved(before, { Held: -cost, Used: -cost, Free: cost }),
+    foresee(before) {
+      const after = moved(before, { Held: -cost, Used: -cost });
+      // What is free may be below 0.
+      return 'Free' in before ? { ...after, Free: Number(before.Free) + cost } : after;
+    },
     async apply() {
       const { status } = await onReservation(desk.engine.stores, { verb: 'cancel', operations, ticket, label }, false);
       if (status === 'closed') throw gone;

@@ -47,7 +47,7 @@ export const takeBack: Action = async (desk, who, change) => {
 export const reset: Action = async (desk, who, change) => {
   const known = desk.catalog.one(change.name);
   const entry = await desk.entryFor(known, who);
-  const { retainMs } = desk.operationOf(entry).policy;
+  const { retainMs, credits } = desk.operationOf(entry).policy;
   async function read(): Promise<Figures> {
     const tally = await desk.peek(entry);
     const held: Figures = tally.operation.policy.holdMs > 0 ? { Held: tally.held ?? 0 } : {};
@@ -56,7 +56,13 @@ export const reset: Action = async (desk, who, change) => {
   }
   return {
     what: `Reset ${known.name}`,
-    warning: `${retainMs > 0 && !('counter' in entry) ? 'This takes the usage of this period off the bill. ' : ''}It ends any open holds, and cannot be undone.`,
+    warning: [
+      retainMs > 0 && !('counter' in entry) && 'This takes the usage of this period off the bill.',
+      credits && 'Credit that they have spent does not come back.',
+      'It ends any open holds, and cannot be undone.',
+    ]
+      .filter(Boolean)
+      .join(' '),
     // A reset is how a corrupt value is mended.
     figures: () =>
       read().catch((error: unknown) => {
