@@ -153,9 +153,11 @@ function packs.review(wallet)
   wallet.dueAt = due and due - EXPIRY or 0
 end
 
--- Takes what is left of the packs whose time has come. A read only leaves it out of the total.
+-- Takes what is left of the packs whose time has come. A read only leaves it out of the total, and notes the
+-- `storedLeft`, from which this must be done in earnest before the wallet is saved.
 function packs.expire(wallet, op, onlyReads)
   packs.unfold(wallet)
+  wallet.left, wallet.storedLeft = wallet.storedLeft or wallet.left, onlyReads and wallet.left or nil
   for _, member in ipairs(range(wallet, EXPIRY, EXPIRY + call.now)) do
     local pack = read(wallet, string.sub(member, 2) + 0) or require('lib.corrupt')(wallet.packsKey)
     wallet.left = wallet.left - pack.left

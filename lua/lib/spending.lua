@@ -57,6 +57,10 @@ end
 -- Splits what has become final since the cell was read or last saved.
 function spending.follow(cell, endsAt, isCharge)
   local op, split = cell.op, cell.split
+  -- Even a read saves a cell that has a backlog of lapsed holds.
+  if split.wallet and split.wallet.storedLeft and not call.isTrial then
+    require('lib.packs').expire(split.wallet, op)
+  end
   -- A refund of what has been released already must not eat into the holds.
   cell.value = cell.held and cell.held > cell.value and cell.held or cell.value
   local settled, rollover, credits, overage =

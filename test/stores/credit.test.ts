@@ -265,6 +265,19 @@ describeStores('packs', (setUp) => {
     expect(figures(await credits.list(), 'left', 'spent', 'expired', 'revoked')).toEqual(['0 0 10 0', '0 0 0 10']);
   });
 
+  test('expire once, though a read meets that with a backlog of lapsed holds', async () => {
+    const { limiter, clock } = setUp();
+    const credits = limiter.credits(plan);
+    await credits.add({ id: 'trial', amount: 300, expiresAt: START + 2 * HOUR });
+    await credits.add({ id: 'paid', amount: 1000 });
+    await times(250, () => limiter.reserve(plan));
+    await limiter.reserve({ ...plan, hold: '1d' });
+    clock.advance(3 * HOUR);
+    expect((await standing(limiter, plan)).left).toEqual(split(0, 100, 1000, 30));
+    expect(await limiter.consume({ ...plan, cost: 1100 })).toMatchObject({ allowed: true });
+    expect(figures(await credits.list(), 'id', 'spent', 'expired')).toEqual(['trial 0 300', 'paid 1000 0']);
+  });
+
   test('outlive a change of anchor and window', async () => {
     const { limiter } = setUp();
     await limiter.credits(prepaid).add({ id: 'a', amount: 10 });
