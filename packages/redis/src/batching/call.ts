@@ -169,7 +169,9 @@ export class Call extends Batch implements Due<Call>, Waiting, Resubmitter {
     this.#owner.finished(this.load);
   }
 
-  resubmit(entry: Entry, overdue?: readonly string[]): void {
+  resubmit(sent: Entry, overdue?: readonly string[]): void {
+    // Others may join it in its next call, while the rest of this reply is still to be shared out by their number.
+    const entry = { ...sent, waiters: [...sent.waiters] };
     if (overdue) this.#owner.store.stalled(entry, overdue, this.deadline);
     else this.#owner.resubmit(entry, this.slot, this.deadline);
   }
