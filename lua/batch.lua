@@ -29,7 +29,7 @@ if KEYS[2] and not ARGV[6] then
     local taken = redis.pcall('SET', KEYS[1], cmsgpack.pack(reply), 'NX', 'PX', ARGV[3])
     isUsual = taken and not taken.err
     if isUsual and count == 1 and redis.call('PTTL', KEYS[2]) < ARGV[5] - time then
-      redis.call('PEXPIRE', KEYS[2], ARGV[5] - time)
+      redis.call('PEXPIRE', KEYS[2], string.format('%d', ARGV[5] - time))
     end
     if isUsual then
       return reply

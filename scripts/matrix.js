@@ -37,6 +37,8 @@ function test(server, patterns, flags = []) {
 const chosen = process.argv.slice(2);
 for (const server of chosen.length > 0 ? chosen : SERVERS) test(server, ON_EACH_SERVER);
 if (chosen.length === 0) {
+  // It has its own way to pass a round number from a script to a command.
+  test('redis-server=7.2.4', ['stores/round-numbers']);
   // Some clients go on reconnecting if they are closed just after a failover.
   test(NEWEST, TOPOLOGIES, ['--forceExit']);
   // It offers load in real time, so no other suite may take its core.

@@ -3,7 +3,7 @@ return function(key, text, ttl)
   if ttl == 'KEEPTTL' then
     redis.call('SET', KEYS[key], text, ttl)
   elseif ttl then
-    redis.call('SET', KEYS[key], text, 'PX', ttl)
+    redis.call('SET', KEYS[key], text, 'PX', string.format('%d', ttl))
   else
     redis.call('SET', KEYS[key], text)
   end

@@ -1,7 +1,10 @@
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
 import fc from 'fast-check';
+import { Stores } from '../../packages/core/src/limiter/stores';
 import { Plain } from '../../packages/redis/src/wire/plain';
 import { seeded } from '../support/property';
-import { createClock, START, storedUsage, useLimiters, useRedis } from '../support/stores';
+import { createClock, START, storedUsage, times, useLimiters, useRedis } from '../support/stores';
 import { anyProgram, concurrentProgram, interpreter, plainProgram } from './steps';
 
 const redis = useRedis();
@@ -52,32 +55,43 @@ test('a batch gives the results of the same steps taken one by one', async () =>
 
 test('the plain way changes no result and no stored value', async () => {
   const choose = jest.spyOn(Plain.prototype, 'rulesOf');
+  const shortcut = jest.spyOn(Stores.prototype, 'chargePlain');
+  const { admin } = redis.server;
   let runs = 0;
-  async function resultsOf(steps) {
+  async function resultsOf(steps, make) {
+    const [run, results] = [runner(make), []];
+    for (const step of steps) results.push(await times(step.copies ?? 1, () => run(step)));
+    return results;
+  }
+  async function onServer(steps) {
     const prefix = `plain${runs++}`;
-    const run = runner((options) => onRedis({ ...options, prefix }));
-    const results = [];
-    for (const step of steps)
-      results.push(await Promise.all(Array.from({ length: step.copies ?? 1 }, () => run(step))));
+    const results = await resultsOf(steps, (options) => onRedis({ ...options, prefix }));
     // Holds and notes are named at random, and the second half of a line's id comes from the server's clock.
-    const values = Object.entries(await storedUsage(redis.server.admin, prefix))
+    const values = Object.entries(await storedUsage(admin, prefix))
       .filter(([key, value]) => !/:holds$|:~note:/.test(key) && value !== '0')
-      .map(([key, value]) => [
+      .map(async ([key, value]) => [
         key.slice(prefix.length),
         key.endsWith(':journal') ? value.map(([id, fields]) => [id.split('-')[0], fields]) : value,
+        (await admin.pttl(key)) > 0,
       ]);
-    return { results, values };
+    return { results, values: await Promise.all(values) };
   }
+  const never = () => undefined;
   await fc.assert(
     fc.asyncProperty(plainProgram, async (steps) => {
-      const on = await resultsOf(steps);
-      await choose.withImplementation(
-        () => undefined,
-        async () => expect(await resultsOf(steps)).toEqual(on),
+      const on = await onServer(steps);
+      await choose.withImplementation(never, () =>
+        shortcut.withImplementation(never, async () => expect(await onServer(steps)).toEqual(on)),
       );
+      expect(await resultsOf(steps, inMemory)).toEqual(on.results);
     }),
-    { ...seeded(80), endOnFailure: true },
+    { ...seeded(120), endOnFailure: true },
   );
-  expect(choose.mock.results.filter(({ value }) => value).length).toBeGreaterThan(200);
-  choose.mockRestore();
+  const chosen = choose.mock.results.map(({ value }) => value ?? []);
+  const namesIn = (lists) => [...new Set(lists.flat().map(({ name }) => `${name}.lua`))].sort();
+  const files = readdirSync(join(__dirname, '../../lua/plain/rules')).sort();
+  expect(namesIn(chosen.filter(({ length }) => length === 1))).toEqual(files);
+  expect(namesIn(chosen.filter(({ length }) => length > 1))).toEqual(files);
+  expect(shortcut.mock.results.filter(({ value }) => value).length).toBeGreaterThan(200);
+  jest.restoreAllMocks();
 }, 600_000);

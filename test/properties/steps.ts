@@ -1,7 +1,7 @@
 /** Random programs against a limiter. Names and keys are few, so that the steps run into each other. */
 import { engineOf } from '@tallygate/core';
 import fc from 'fast-check';
-import { linesOf } from '../support/stores';
+import { linesOf, times } from '../support/stores';
 
 const small = fc.integer({ min: 0, max: 6 });
 const huge = fc.constantFrom(1e14, 2 ** 52 + 1, Number.MAX_SAFE_INTEGER - 2);
@@ -145,17 +145,38 @@ export const concurrentProgram = programs(SHAPES, [0, 1, 2, 3], (shapes, counter
     .map((repeats) => steps.flatMap((each, index) => Array(repeats[index]).fill(each))),
 );
 
+const PLAIN_SHAPES = [
+  ...SHAPES.filter(
+    ({ retain, notifyAt, hold, algorithm }) => !(retain || notifyAt || hold) && algorithm !== 'sliding-log',
+  ),
+  // From room for 50 calls, a sliding window has another rule.
+  { name: 'sliding', window: '1s', algorithm: 'sliding', limit: 50, cost: 1 },
+  { name: 'wide', window: '1s', algorithm: 'sliding', limit: 110, cost: 2 },
+  // These are soon full, so that charges note their time, windows end and keys are locked out.
+  { name: 'few', window: '1s', algorithm: 'sliding', limit: 2, cost: 1 },
+  { name: 'first', window: '1s', align: 'first-hit', key: 'a', cost: 1 },
+  { name: 'login', window: '1s', limit: 2, cost: 1, blockFor: '3s' },
+  // It shares a count with the fixed window.
+  { name: 'fixed', window: '1s', algorithm: 'sliding' },
+];
+
 /** Programs that are mostly plain charges, each step made by several callers at once. */
-export const plainProgram = programs(SHAPES, [0, 1, 2, 3, 5], (shapes, counters) => {
-  const { limit: one, many } = limits(shapes, counters, { blockFor: rarely(fc.constant('1s')) });
-  const alone = fc.constant(1);
+export const plainProgram = programs(PLAIN_SHAPES, [0, 1, 2, 3, 5], (shapes, counters) => {
+  const blockFor = rarely(fc.constant('1s'));
+  const { limit: one } = limits(shapes, counters, { blockFor });
+  const { many } = limits([...shapes, ...shapes, ...shapes, ...SHAPES.slice(-4)], counters, { blockFor });
+  const copies = fc.constantFrom(1, 1, 2, 5, 23);
   const options = fc.record({ label: rarely(fc.constant('cart')) });
+  const delta = fc.integer({ min: -4, max: 4 });
   return [
-    step('consume', { limits: many, options, copies: fc.constantFrom(1, 1, 2, 5) }, 20),
-    step('refund', { earlier: fc.integer({ min: 1, max: 4 }), copies: alone }, 3),
+    step('consume', { limits: many, options, copies }, 12),
+    step('consumeOne', { limit: one, copies }, 12),
+    step('crowd', { limits: fc.array(one, { minLength: 1, maxLength: 3 }), keys: fc.constantFrom(2, 17) }, 4),
+    step('add', { counter: fc.constantFrom(...counters), key, delta, copies }, 3),
+    step('refund', { earlier: fc.integer({ min: 1, max: 4 }) }, 3),
     ...counterSteps(counters, fc.constant(undefined)),
-    step('grant', { limit: one, amount, copies: alone }),
-    step('advance', { ms: fc.constantFrom(1, 600, 1000), copies: alone }, 3),
+    step('grant', { limit: one, amount }),
+    step('advance', { ms: fc.constantFrom(1, 130, 600, 700, 1000, 1000) }, 8),
   ];
 });
 
@@ -186,6 +207,12 @@ export function interpreter(limiter, clock) {
   const idOf = (earlier) => decisions.filter(({ reservationId }) => reservationId).at(-earlier)?.reservationId;
   const verbs = {
     consume: ({ limits, options }) => decide(limiter.consume(bind(limits), options)),
+    consumeOne: ({ limit }) => decide(limiter.consume(limit)),
+    // Enough keys for a reply to be shared out in two halves, with three callers on each.
+    crowd: ({ limits, keys }) =>
+      times(3 * keys, async (index) => ({
+        ...(await limiter.consume({ ...limits[index % limits.length], key: `k${index % keys}` })),
+      })),
     reserve: ({ limits, options }) => decide(limiter.reserve(bind(limits), options)),
     peek: ({ limits }) => decide(limiter.peek(bind(limits))),
     refund: ({ earlier }) => decisions.at(-earlier)?.refund(),

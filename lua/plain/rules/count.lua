@@ -24,7 +24,7 @@ return function(key, cost, copies, amount, limit, length, stop, now, grace, flag
     local left, ttl = redis.call('PTTL', name), (carried and stop + length or stop) - now + grace
     -- Redis's clock moves on while a script runs, so one expiry can read a little differently.
     if left == -1 and before == 0 or left >= 0 and left < ttl - 20 then
-      redis.call('PEXPIRE', name, ttl)
+      redis.call('PEXPIRE', name, string.format('%d', ttl))
       -- Once this window's key has its whole life, the one before has been seen to.
       if carried and carried > 0 then
         require('lib.life').lengthen(KEYS[key + 1], ttl - length)
@@ -36,7 +36,7 @@ return function(key, cost, copies, amount, limit, length, stop, now, grace, flag
     end
   end
   if passed < copies then
-    redis.call('INCRBY', name, (passed - copies) * cost)
+    redis.call('INCRBY', name, string.format('%d', (passed - copies) * cost))
   end
   return isUsual and passed, nil, nil, before + passed * cost
 end
