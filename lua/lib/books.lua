@@ -59,7 +59,7 @@ function books.append(cell, amount, total, endsAt, as, paid)
   end
   local line, left = require('lib.line'), redis.call('PTTL', key)
   ttl = ttl + call.grace
-  local id, oldest = line.id(op, job, now), line.oldest(op, now, left, ttl)
+  local id, oldest = line.id(op.start, op.stop, now, job.now), line.oldest(op, now, left, ttl)
   local verb, label = as or job.as, not as and job.label
   amount, total = format('%d', amount), format('%d', total)
   write()

@@ -7,8 +7,8 @@ local EDGE = 1000
 local line = {}
 
 -- Redis dates a line itself, unless the clock is the caller's or its own reading might fall outside the window.
-function line.id(op, job, now)
-  return (job.now or now < op.start + EDGE or now > op.stop - EDGE) and require('lib.line-id')(now, op.stop) or '*'
+function line.id(start, stop, now, isCallers)
+  return (isCallers or now < start + EDGE or now > stop - EDGE) and require('lib.line-id')(now, stop) or '*'
 end
 
 -- A journal with no window is trimmed, unless a longer `retain` has given it its life. `left` is its PTTL.

@@ -4,7 +4,7 @@
 -- The flags are L for a lock-out, whose key is its last, H for a key of holds, + if another operation follows, and
 -- those of its rule.
 --
--- A rule returns how many copies pass, any text to store with its TTL, and one, two or four numbers as they then stand.
+-- A rule returns how many copies pass, any text to store with its TTL, and up to four numbers as they then stand.
 -- The reply has those, after "[<copies that passed>]" if not all did. For a value that is not in its usual form a rule
 -- changes nothing and returns nothing, and the job goes to its verb.
 --
@@ -43,7 +43,7 @@ return function(call, at, key, reply, size)
       end
       reply[size + 1], size, key, call.wrote = value, size + 1, key + keys, call.wrote or passed > 0
       if third then
-        reply[size + 1], reply[size + 2], reply[size + 3], size = second, third, fourth, size + 3
+        reply[size + 1], reply[size + 2], reply[size + 3], size = second, third, fourth, size + (fourth and 3 or 2)
       elseif second then
         reply[size + 1], size = second, size + 1
       end

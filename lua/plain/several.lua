@@ -41,7 +41,7 @@ local function charge(ops, copies, now, grace, first, reply, size)
     end
     reply[size + 1], size, key = value, size + 1, key + keys
     if third then
-      reply[size + 1], reply[size + 2], reply[size + 3], size = second, third, fourth, size + 3
+      reply[size + 1], reply[size + 2], reply[size + 3], size = second, third, fourth, size + (fourth and 3 or 2)
     elseif second then
       reply[size + 1], size = second, size + 1
     end

@@ -85,7 +85,7 @@ test('the plain way changes no result and no stored value', async () => {
       );
       expect(await resultsOf(steps, inMemory)).toEqual(on.results);
     }),
-    { ...seeded(120), endOnFailure: true },
+    { ...seeded(160), endOnFailure: true },
   );
   const chosen = choose.mock.results.map(({ value }) => value ?? []);
   const namesIn = (lists) => [...new Set(lists.flat().map(({ name }) => `${name}.lua`))].sort();

@@ -1,7 +1,7 @@
 /** Random programs against a limiter. Names and keys are few, so that the steps run into each other. */
 import { engineOf } from '@tallygate/core';
 import fc from 'fast-check';
-import { linesOf, times } from '../support/stores';
+import { linesOf, START, times } from '../support/stores';
 
 const small = fc.integer({ min: 0, max: 6 });
 const huge = fc.constantFrom(1e14, 2 ** 52 + 1, Number.MAX_SAFE_INTEGER - 2);
@@ -145,6 +145,7 @@ export const concurrentProgram = programs(SHAPES, [0, 1, 2, 3], (shapes, counter
     .map((repeats) => steps.flatMap((each, index) => Array(repeats[index]).fill(each))),
 );
 
+const OFTEN = { limit: 14, cost: 2, blockFor: undefined };
 const PLAIN_SHAPES = [
   ...SHAPES.filter(
     ({ retain, notifyAt, hold, algorithm }) => !(retain || notifyAt || hold) && algorithm !== 'sliding-log',
@@ -156,6 +157,13 @@ const PLAIN_SHAPES = [
   { name: 'few', window: '1s', algorithm: 'sliding', limit: 2, cost: 1 },
   { name: 'first', window: '1s', align: 'first-hit', key: 'a', cost: 1 },
   { name: 'login', window: '1s', limit: 2, cost: 1, blockFor: '3s' },
+  // Their keys outlast them.
+  { name: 'lines', window: '1s', retain: '3s', journal: true, ...OFTEN },
+  { name: 'kept', window: '1s', retain: '3s', ...OFTEN },
+  { name: 'days', window: 'day', retain: '3d', journal: true, ...OFTEN, limit: 60 },
+  { name: 'packs', window: '1s', credits: true, ...OFTEN },
+  { name: 'rolls', window: '2s', anchor: '2020-01-01', rollover: 3, overage: 2, ...OFTEN },
+  { name: 'bills', window: 'day', credits: true, retain: '3d', journal: true, ...OFTEN, limit: 60 },
   // It shares a count with the fixed window.
   { name: 'fixed', window: '1s', algorithm: 'sliding' },
 ];
@@ -176,6 +184,7 @@ export const plainProgram = programs(PLAIN_SHAPES, [0, 1, 2, 3, 5], (shapes, cou
     step('refund', { earlier: fc.integer({ min: 1, max: 4 }) }, 3),
     ...counterSteps(counters, fc.constant(undefined)),
     step('grant', { limit: one, amount }),
+    step('pack', { limit: one, amount: small, expiresAt: sometimes(fc.constantFrom(START + 2000, START + 5000)) }),
     step('advance', { ms: fc.constantFrom(1, 130, 600, 700, 1000, 1000) }, 8),
   ];
 });
@@ -222,6 +231,10 @@ export function interpreter(limiter, clock) {
     renew: ({ earlier }) => charges.get(decisions.at(-earlier))?.renew(),
     amend: ({ earlier, hold, costs }) => limiter.amend(idOf(earlier), { hold, costs }),
     grant: ({ limit, amount, options }) => limiter.grant(limit, amount, options),
+    pack: ({ limit, amount, expiresAt }) =>
+      limit.credits &&
+      !(expiresAt <= clock()) &&
+      limiter.credits(limit).add({ id: `${amount}-${expiresAt}`, amount: amount + 1, expiresAt }),
     release: ({ limit, amount, options }) => limiter.release(limit, amount, options),
     transfer: ({ counter, from, to, amount, options }) => counters[counter].transfer(from, to, amount, options),
     read: ({ counter }) => counters[counter].read(['a', 'b']),

@@ -83,15 +83,23 @@ describe('a plain limit', () => {
   });
 });
 
-test('a journalled charge costs seven commands', async () => {
-  const store = setUp();
-  const booked = { ...api, retain: '1d', journal: true };
-  const round = () => times(10, (key) => store.limiter.consume({ ...booked, key }));
+test.each([
+  [{ retain: '1d' }, { get: 11, set: 12, pttl: 10 }],
+  [
+    { retain: '1d', journal: true },
+    { get: 11, set: 12, pttl: 20, xadd: 10 },
+  ],
+  [
+    { retain: '1d', credits: true },
+    { get: 31, set: 12 },
+  ],
+])('a call of ten charges with %j costs %j', async (fields, expected) => {
+  // An injected clock stands still, so it may find that the expiries have drifted.
+  const store = setUp({ clock: undefined });
+  const round = () => times(10, (key) => store.limiter.consume({ ...api, window: 'year', ...fields, key }));
   await round();
   await eventually(async () => expect(await store.admin.exists('tg:1:{~}:~definitions')).toBe(1));
-  // The injected clock stands still, so it may find that the expiries have drifted.
-  const { pexpire, ...commands } = await commandsOf(store, round);
-  expect(commands).toEqual({ evalsha: 1, time: 2, get: 11, set: 12, pttl: 30, xlen: 10, xadd: 10 });
+  expect(await commandsOf(store, round)).toEqual({ evalsha: 1, time: 1, ...expected });
 });
 
 test('peek and get write nothing, not even a receipt', async () => {

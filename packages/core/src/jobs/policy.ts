@@ -93,6 +93,8 @@ export class Policy {
   readonly isPaced: boolean;
   /** It has no feature that the plain way does not know: a charge reads and writes only its count and its lock-out. */
   readonly isPlain: boolean;
+  /** A fixed window that would be plain but for `retain`, a journal or credit, and has no lock-out. */
+  readonly isOnlyKept: boolean;
   /** Policies with the same path share usage. */
   readonly path: string;
   readonly blockPath: string;
@@ -127,8 +129,10 @@ export class Policy {
     this.keepsBooks = this.journal || !!this.marks || this.hasCredit;
     this.lease = fields.lease ?? 0;
     this.isPaced = fields.isPaced ?? false;
-    const storesMore = this.isPaced || this.keepsBooks || this.retainMs > 0 || this.ttlMs > 0 || this.shards > 1;
-    this.isPlain = !(storesMore || this.shadow || window?.campaign);
+    const isSpecial =
+      this.isPaced || this.marks || this.ttlMs > 0 || this.shards > 1 || this.shadow || window?.campaign;
+    this.isPlain = !(isSpecial || this.keepsBooks || this.retainMs > 0);
+    this.isOnlyKept = this.keptMs > 0 && algorithm.name === 'fixed' && !(isSpecial || this.blockFor);
     this.path = pathOf(fields.name, window, algorithm.keys);
     this.blockPath = beside(this.path, 'block');
     this.pacePath = pacePathOf(this.path);

@@ -1,12 +1,22 @@
 /** The client's half of lua/plain. That way changes no result, and only saves time. */
-import { Cache, hasRoomForFew, MAX, type Operation, type Period, type Policy, type Tally } from '@tallygate/core';
+import {
+  Cache,
+  hasRoomForFew,
+  type Job,
+  journalVerbOf,
+  MAX,
+  type Operation,
+  type Period,
+  type Policy,
+  type Tally,
+} from '@tallygate/core';
 import { type Entry, MAX_FOLDED_COST } from '../batching/batch.js';
 
 /** A file of lua/plain/rules. */
 export interface PlainRule {
   readonly name: string;
   /** How many numbers it answers with. The first is the value. */
-  readonly width: 1 | 2 | 4;
+  readonly width: 1 | 2 | 3 | 4;
   /** Copies the others into the tally. */
   readonly read: ((tally: Tally, numbers: readonly number[], at: number) => void) | undefined;
 }
@@ -15,6 +25,16 @@ const unlessNegative = (number: number | undefined): number | undefined => (numb
 
 const COUNT: PlainRule = { name: 'count', width: 1, read: undefined };
 const COUNTER: PlainRule = { name: 'counter', width: 1, read: undefined };
+const KEPT: PlainRule = { name: 'kept', width: 1, read: undefined };
+const CREDIT: PlainRule = {
+  name: 'credit',
+  width: 3,
+  read(tally, numbers, at) {
+    tally.rolledOver = unlessNegative(numbers[at]);
+    tally.fromRollover = tally.rolledOver;
+    tally.inPacks = unlessNegative(numbers[at + 1]);
+  },
+};
 const SLIDING: PlainRule = {
   name: 'sliding',
   width: 2,
@@ -50,9 +70,10 @@ const TOKEN_BUCKET: PlainRule = {
 
 function ruleOf({ policy, cost, limit }: Operation): PlainRule | undefined {
   const { algorithm, burst, holdMs } = policy;
-  if (!policy.isPlain || cost === 0 || Math.abs(cost) > MAX_FOLDED_COST) return undefined;
+  if (!(policy.isPlain || policy.isOnlyKept) || cost === 0 || Math.abs(cost) > MAX_FOLDED_COST) return undefined;
   if (algorithm.name === 'counter') return policy.window ? undefined : COUNTER;
   if (holdMs > 0 || limit === 0 || cost > (burst ?? limit)) return undefined;
+  if (policy.isOnlyKept) return policy.hasCredit ? CREDIT : KEPT;
   switch (algorithm.name) {
     case 'fixed':
       return COUNT;
@@ -67,6 +88,18 @@ function ruleOf({ policy, cost, limit }: Operation): PlainRule | undefined {
   }
 }
 
+/** A plain rule writes the barest of lines, and only where no later operation could refuse the job. */
+function needsVerbForLine(job: Job): boolean {
+  const { operations, label } = job;
+  const at = operations.findIndex(({ policy }) => policy.journal);
+  return at >= 0 && (at < operations.length - 1 || label !== undefined || journalVerbOf(job) !== 'consume');
+}
+
+/** The flags of lua/plain/rules/kept.lua and credit.lua. */
+function keptFlagsOf({ listsPeriods, credits, journal, keptMs }: Policy): string {
+  return (listsPeriods ? 'P' : '') + (credits ? 'B' : '') + (journal ? 'J' : '') + keptMs;
+}
+
 /** Says which jobs take the plain way, and on what terms. */
 export class Plain {
   /** Limits that have been seen to store more than a count. */
@@ -78,7 +111,7 @@ export class Plain {
   rulesOf({ job, allHolds }: Entry): readonly PlainRule[] | undefined {
     if (job.verb !== 'charge' || job.ticket || job.step || allHolds || job.operations.length === 0) return undefined;
     const rules = job.operations.map(ruleOf);
-    return rules.includes(undefined) ? undefined : (rules as PlainRule[]);
+    return rules.includes(undefined) || needsVerbForLine(job) ? undefined : (rules as PlainRule[]);
   }
 
   /** As lua/plain/run.lua reads them. */
@@ -90,6 +123,7 @@ export class Plain {
       (policy.mustExist ? 'M' : '') +
       (policy.window && policy.lengthMs === 0 ? 'C' : '') +
       (this.#wary.has(policy.path) ? 'W' : '') +
+      (policy.isOnlyKept ? keptFlagsOf(policy) : '') +
       (isLast ? '' : '+');
     const bound = rule === COUNTER ? Math.max(lower, -MAX) : end < Infinity ? end : (policy.burst ?? limit);
     const length = end < Infinity ? end - start : policy.lengthMs;
