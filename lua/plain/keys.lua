@@ -1,8 +1,7 @@
 -- How many keys an operation has, and whether the last is a lock-out's.
 return function(rule, flags)
   if rule == 'kept' or rule == 'credit' then
-    local beside = (string.find(flags, 'P', 1, true) and 1 or 0) + (string.find(flags, 'J', 1, true) and 1 or 0)
-    return beside + (rule == 'credit' and 5 or 1), false
+    return select(5, require('plain.kept')(flags)), false
   end
   local locksOut = string.find(flags, 'L', 1, true)
   local values = (rule == 'sliding' or rule == 'sliding-few' or string.find(flags, 'H', 1, true)) and 2 or 1

@@ -159,7 +159,7 @@ const PLAIN_SHAPES = [
   { name: 'login', window: '1s', limit: 2, cost: 1, blockFor: '3s' },
   // Their keys outlast them.
   { name: 'lines', window: '1s', retain: '3s', journal: true, ...OFTEN },
-  { name: 'kept', window: '1s', retain: '3s', ...OFTEN },
+  { name: 'kept', window: '1s', retain: '3s', hold: '1s', ...OFTEN },
   { name: 'days', window: 'day', retain: '3d', journal: true, ...OFTEN, limit: 60 },
   { name: 'packs', window: '1s', credits: true, ...OFTEN },
   { name: 'rolls', window: '2s', anchor: '2020-01-01', rollover: 3, overage: 2, ...OFTEN },

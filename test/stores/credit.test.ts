@@ -30,6 +30,23 @@ describeStores('a cost with credit', (setUp) => {
     ]);
   });
 
+  test('that the allowance covers shows the rollover, and the packs until they expire', async () => {
+    const { limiter, clock } = setUp();
+    await limiter.consume({ ...plan, cost: 98 });
+    await limiter.credits(plan).add({ id: 'trial', amount: 40, expiresAt: JANUARY + HOUR });
+    clock.now = JANUARY;
+    const charge = async () => (await limiter.consume(plan)).limits[0];
+    expect((await inTurn(4, charge)).map(({ spent, left }) => [spent, left])).toEqual([
+      [split(1, 0, 0, 0), split(1, 100, 40, 30)],
+      [split(2, 0, 0, 0), split(0, 100, 40, 30)],
+      [split(2, 1, 0, 0), split(0, 99, 40, 30)],
+      [split(2, 2, 0, 0), split(0, 98, 40, 30)],
+    ]);
+    clock.advance(HOUR);
+    expect(await charge()).toMatchObject({ used: 5, left: split(0, 97, 0, 30) });
+    expect((await linesOf(limiter, plan)).at(-2)).toMatchObject({ amount: 1, spent: split(0, 1, 0, 0) });
+  });
+
   test('bills no overage for streams that reserve more than they use', async () => {
     const { limiter } = setUp();
     const pro = { ...plan, limit: 100_000, overage: 200_000 };

@@ -45,11 +45,12 @@ async function fromConfig(file: string, source: Source): Promise<Context> {
   const { scripts } = stores.bare;
   if (!scripts)
     throw misuse(`the limiter of ${label(file)} counts in memory, out of the command's reach: give it redis`);
-  if (scripts.url && source.isExplicit)
+  if (scripts.url() && source.isExplicit)
     throw misuse('the config has its own server and prefix: leave out --redis and --prefix');
   desk.limiter.on('warning', () => undefined);
   async function database(): Promise<Database> {
-    const connection = scripts?.url ? parseUrl(scripts.url) : source.connection;
+    const url = scripts?.url();
+    const connection = url ? parseUrl(url) : source.connection;
     if (connection)
       return Database.open({ connection, prefix: source.prefix ?? settings.prefix, timeoutMs: source.timeoutMs }, desk);
     throw misuse('this command walks the keys, which the client in the config cannot: add --redis, or set REDIS_URL');

@@ -124,8 +124,8 @@ export interface OpenHold {
 
 /** Lets the console bring scripts of its own, so that an app without one loads none of them. */
 export interface Scripts {
-  /** If the limiter was given one, and not a client. */
-  readonly url: string | undefined;
+  /** If the limiter was given one, and not a client. As a field, its password would show in a log of the limiter. */
+  url(): string | undefined;
   /** The start of the keys of this hash tag. */
   headOf(tag: string): string;
   /** The address of each primary, with a key that it serves. One server has no address. */

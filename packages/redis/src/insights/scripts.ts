@@ -11,7 +11,7 @@ const TAGS_TRIED: number = 2048;
 export function scriptsOn({ client, head, url }: Context, errands: Errands, topology: Topology): Scripts {
   const keyOf = (tag: string): string => receiptKey(head, tag, '');
   return {
-    url,
+    url: () => url,
     headOf: (tag) => topology.headOf(topology.slotOf(tag)),
     servers() {
       if (!client.isCluster) return [['', keyOf('~')]];

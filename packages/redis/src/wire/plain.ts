@@ -72,8 +72,9 @@ function ruleOf({ policy, cost, limit }: Operation): PlainRule | undefined {
   const { algorithm, burst, holdMs } = policy;
   if (!(policy.isPlain || policy.isOnlyKept) || cost === 0 || Math.abs(cost) > MAX_FOLDED_COST) return undefined;
   if (algorithm.name === 'counter') return policy.window ? undefined : COUNTER;
-  if (holdMs > 0 || limit === 0 || cost > (burst ?? limit)) return undefined;
+  if (limit === 0 || cost > (burst ?? limit)) return undefined;
   if (policy.isOnlyKept) return policy.hasCredit ? CREDIT : KEPT;
+  if (holdMs > 0) return undefined;
   switch (algorithm.name) {
     case 'fixed':
       return COUNT;
@@ -95,9 +96,10 @@ function needsVerbForLine(job: Job): boolean {
   return at >= 0 && (at < operations.length - 1 || label !== undefined || journalVerbOf(job) !== 'consume');
 }
 
-/** The flags of lua/plain/rules/kept.lua and credit.lua. */
-function keptFlagsOf({ listsPeriods, credits, journal, keptMs }: Policy): string {
-  return (listsPeriods ? 'P' : '') + (credits ? 'B' : '') + (journal ? 'J' : '') + keptMs;
+/** As lua/plain/kept.lua reads them. */
+function keptFlagsOf({ holdMs, listsPeriods, hasCredit, credits, journal, keptMs }: Policy): string {
+  const keys = (holdMs > 0 ? 'H' : '') + (listsPeriods ? 'P' : '') + (hasCredit ? 'S' : '');
+  return keys + (credits ? 'B' : '') + (journal ? 'J' : '') + keptMs;
 }
 
 /** Says which jobs take the plain way, and on what terms. */
@@ -117,17 +119,20 @@ export class Plain {
   /** As lua/plain/run.lua reads them. */
   termsOf(operation: Operation, rule: PlainRule, { start, end }: Period, isLast: boolean): string[] {
     const { policy, cost, limit, lower } = operation;
-    const flags =
+    const flags = (policy.isOnlyKept ? keptFlagsOf(policy) : this.#flagsOf(policy)) + (isLast ? '' : '+');
+    const bound = rule === COUNTER ? Math.max(lower, -MAX) : end < Infinity ? end : (policy.burst ?? limit);
+    const length = end < Infinity ? end - start : policy.lengthMs;
+    return [rule.name, flags, ...[cost, Math.min(limit, MAX), length, Math.min(bound, MAX)].map(String)];
+  }
+
+  #flagsOf(policy: Policy): string {
+    return (
       (policy.blockFor ? 'L' : '') +
       (policy.holdMs > 0 ? 'H' : '') +
       (policy.mustExist ? 'M' : '') +
       (policy.window && policy.lengthMs === 0 ? 'C' : '') +
-      (this.#wary.has(policy.path) ? 'W' : '') +
-      (policy.isOnlyKept ? keptFlagsOf(policy) : '') +
-      (isLast ? '' : '+');
-    const bound = rule === COUNTER ? Math.max(lower, -MAX) : end < Infinity ? end : (policy.burst ?? limit);
-    const length = end < Infinity ? end - start : policy.lengthMs;
-    return [rule.name, flags, ...[cost, Math.min(limit, MAX), length, Math.min(bound, MAX)].map(String)];
+      (this.#wary.has(policy.path) ? 'W' : '')
+    );
   }
 
   beWary({ path, algorithm }: Policy): void {
