@@ -38,7 +38,7 @@ test('it takes three commands', async () => {
   await admin.config('RESETSTAT');
   await consume();
   const commands = [...(await admin.info('commandstats')).matchAll(/cmdstat_(\w+):calls=1,/g)].map(([, name]) => name);
-  expect(commands.sort()).toEqual(['evalsha', 'incrby', 'set', 'time']);
+  expect(commands.filter((name) => name !== 'config').sort()).toEqual(['evalsha', 'incrby', 'set', 'time']);
 });
 
 test('a copy that arrives after its resend is not charged again', async () => {

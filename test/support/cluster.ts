@@ -1,25 +1,15 @@
+import { randomInt } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import calculateSlot from 'cluster-key-slot';
 import { FaultProxy } from './proxy.js';
-import { freePort, RedisServer } from './redis.js';
+import { RedisServer } from './redis.js';
 
 const SLOTS = 16384;
 
-interface Node {
-  server: RedisServer;
-  busPort: number;
-}
-
-/** The bus listens 10,000 above the client port unless told otherwise, which may be taken or past 65,535. */
-async function startNode(attempts: number = 3): Promise<Node> {
-  const busPort = await freePort();
-  const args = ['--cluster-enabled', 'yes', '--cluster-port', String(busPort), '--cluster-require-full-coverage', 'no'];
-  try {
-    return { server: await RedisServer.start(args, 1), busPort };
-  } catch (error) {
-    if (attempts <= 1) throw error;
-    return startNode(attempts - 1);
-  }
+/** The bus listens 10,000 above the client port. Both are kept below the ports that the system hands out. */
+function startNode(): Promise<RedisServer> {
+  const args = ['--cluster-enabled', 'yes', '--cluster-require-full-coverage', 'no'];
+  return RedisServer.start(args, async () => randomInt(12_000, 22_000));
 }
 
 async function isReady(server: RedisServer): Promise<boolean> {
@@ -35,7 +25,7 @@ async function until(failure: string, holds: () => Promise<boolean>): Promise<vo
   }
 }
 
-/** A real Redis Cluster on loopback, with the slots split evenly and in order. Needs Redis 7. */
+/** A real Redis Cluster on loopback, with the slots split evenly and in order. */
 export class RedisCluster {
   readonly servers: RedisServer[];
   /** One for each server, if the Cluster was started with them. It tells clients to connect through these. */
@@ -48,44 +38,39 @@ export class RedisCluster {
   }
 
   static async start(shards: number = 3, { proxied = false } = {}): Promise<RedisCluster> {
-    const nodes: Node[] = [];
+    const nodes: RedisServer[] = [];
     const proxies: FaultProxy[] = [];
     try {
       while (nodes.length < shards) nodes.push(await startNode());
-      for (const [index, { server }] of nodes.entries()) {
+      for (const [index, server] of nodes.entries()) {
         const [first, next] = [index, index + 1].map((edge) => Math.floor((edge * SLOTS) / shards)) as [number, number];
-        await server.admin.call('CLUSTER', 'ADDSLOTSRANGE', first, next - 1);
+        await server.admin.call('CLUSTER', 'ADDSLOTS', ...Array.from({ length: next - first }, (_, at) => first + at));
         await server.admin.call('CLUSTER', 'SET-CONFIG-EPOCH', index + 1);
         if (!proxied) continue;
         const proxy = await FaultProxy.start(server.port);
         proxies.push(proxy);
         await server.admin.config('SET', 'cluster-announce-port', proxy.port);
       }
-      for (const [index, { server }] of nodes.entries()) {
+      for (const [index, server] of nodes.entries()) {
         for (const peer of nodes.slice(0, index)) {
-          await server.admin.call('CLUSTER', 'MEET', '127.0.0.1', peer.server.port, peer.busPort);
+          await server.admin.call('CLUSTER', 'MEET', '127.0.0.1', peer.port);
         }
       }
-      await until('The Cluster did not form', async () =>
-        (await Promise.all(nodes.map(({ server }) => isReady(server)))).every(Boolean),
-      );
-      return new RedisCluster(
-        nodes.map(({ server }) => server),
-        proxies,
-      );
+      await until('The Cluster did not form', async () => (await Promise.all(nodes.map(isReady))).every(Boolean));
+      return new RedisCluster(nodes, proxies);
     } catch (error) {
-      await Promise.all([...nodes.map(({ server }) => server), ...proxies].map((each) => each.stop()));
+      await Promise.all([...nodes, ...proxies].map((each) => each.stop()));
       throw error;
     }
   }
 
   /** Adds a replica to a shard, and waits until it has the data and every primary knows its role. */
   async addReplica(shard: number): Promise<RedisServer> {
-    const { server, busPort } = await startNode();
+    const server = await startNode();
     this.#replicas.push(server);
     const primary = this.servers[shard] as RedisServer;
     await primary.admin.config('SET', 'repl-diskless-sync-delay', 0);
-    for (const { admin } of this.servers) await admin.call('CLUSTER', 'MEET', '127.0.0.1', server.port, busPort);
+    for (const { admin } of this.servers) await admin.call('CLUSTER', 'MEET', '127.0.0.1', server.port);
     const id = await primary.admin.cluster('MYID');
     const isInPlace = async (): Promise<boolean> => {
       const views = await Promise.all(this.servers.map(({ admin }) => admin.cluster('NODES')));

@@ -37,15 +37,19 @@ export class RedisServer {
   }
 
   /** Another process may take the port first, so a failed start is tried again on a new one. */
-  static async start(args: string[] = [], attempts: number = 3): Promise<RedisServer> {
-    const server = new RedisServer(await freePort(), args);
+  static async start(
+    args: string[] = [],
+    portOf: () => Promise<number> = freePort,
+    attempts: number = 3,
+  ): Promise<RedisServer> {
+    const server = new RedisServer(await portOf(), args);
     try {
       await server.boot();
       return server;
     } catch (error) {
       await server.stop();
       if (attempts <= 1) throw error;
-      return RedisServer.start(args, attempts - 1);
+      return RedisServer.start(args, portOf, attempts - 1);
     }
   }
 
