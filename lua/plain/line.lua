@@ -1,7 +1,7 @@
 -- Adds a charge to a journal that already lasts for `ttl`, and says whether it did. A line cannot be taken back, so
 -- this is the last thing that may fail in a job.
 return function(key, amount, total, ttl, length, stop, now, grace)
-  if redis.call('PTTL', KEYS[key]) < ttl - 20 then
+  if ttl <= 20 or redis.call('PTTL', KEYS[key]) < ttl - 20 then
     return false
   end
   local line = require('lib.line')

@@ -129,3 +129,14 @@ describe('a counter’s ttl', () => {
     expect(Math.round(refused.retryAfterMs / 60_000)).toBe(60);
   });
 });
+
+test.each([false, true])(
+  'a window that is kept for only a moment has a TTL on every key (journal: %s)',
+  async (journal) => {
+    const { limiter, admin } = onServerTime();
+    const brief = { ...api, window: '15ms', retain: '1ms', journal };
+    expect(admitted(await inTurn(5, (key) => limiter.consume({ ...brief, key })))).toBe(5);
+    const lives = await Promise.all((await admin.keys('tg:1:{[^~]*')).map((key) => admin.pttl(key)));
+    expect(lives).not.toContain(-1);
+  },
+);

@@ -5,7 +5,8 @@ local number = require('plain.number')
 return function(key, cost, copies, amount, limit, length, stop, now, grace, flags)
   local keptMs, _, _, journal = layoutOf(flags)
   local ttl = stop + keptMs - now + grace
-  local isUsual = now < stop and now >= stop - length and redis.call('PTTL', KEYS[key]) >= ttl - 20
+  -- With 20 ms or less to live, a missing key would pass for one that lasts long enough.
+  local isUsual = now < stop and now >= stop - length and ttl > 20 and redis.call('PTTL', KEYS[key]) >= ttl - 20
   local value = isUsual and number(redis.pcall('GET', KEYS[key]))
   if not value or value < 0 then
     return nil
