@@ -184,3 +184,11 @@ test('decisions on several limits that come at once are each answered for their 
     Array.from({ length: 30 }, (_, index) => [`api${index % 3}`, index % 3 > 0, [1, 0, 1][index % 3]]),
   );
 });
+
+test('a period with credit notes a change from the largest limit to none', async () => {
+  const { limiter, admin } = setUp();
+  const plan = { ...api, window: 'month', credits: true };
+  await limiter.consume({ ...plan, limit: Number.MAX_SAFE_INTEGER });
+  await limiter.consume({ ...plan, limit: Infinity });
+  expect(Object.values(await stored(admin))).toContainEqual(expect.stringMatching(/^\d+ 1000000000000000000 0 0$/));
+});

@@ -73,7 +73,8 @@ function ruleOf({ policy, cost, limit }: Operation): PlainRule | undefined {
   if (!(policy.isPlain || policy.isOnlyKept) || cost === 0 || Math.abs(cost) > MAX_FOLDED_COST) return undefined;
   if (algorithm.name === 'counter') return policy.window ? undefined : COUNTER;
   if (limit === 0 || cost > (burst ?? limit)) return undefined;
-  if (policy.isOnlyKept) return policy.hasCredit ? CREDIT : KEPT;
+  // A split stores its limit, and the terms cannot tell none from the largest.
+  if (policy.isOnlyKept) return policy.hasCredit ? (limit < Infinity ? CREDIT : undefined) : KEPT;
   if (holdMs > 0) return undefined;
   switch (algorithm.name) {
     case 'fixed':
