@@ -5,11 +5,11 @@
 local question, given = unpack(cjson.decode(ARGV[1]))
 local answers = {}
 
--- `given` calls, each routed by a first key of its own, count themselves in one second key. One server gives each a
--- different count. Behind a proxy, every backend that is reached starts from 1.
+-- Calls that are each routed by a first key of their own count themselves in one second key, which goes at a count of
+-- `given`, if any. One server gives each a different count. Behind a proxy, every backend starts from 1.
 function answers.count()
   local count = redis.call('INCRBY', KEYS[2], '1')
-  if count >= given then
+  if given and count >= given then
     redis.call('UNLINK', KEYS[2])
   else
     redis.call('PEXPIRE', KEYS[2], '10000')

@@ -1,6 +1,7 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { useCluster } from '../support/cluster-rig';
 import { eventually, LONG } from '../support/faults';
-import { diesAt, inPhase, intercepting, nthJob, pausingAt } from '../support/steps';
+import { delaying, diesAt, inPhase, intercepting, nthJob, pausingAt } from '../support/steps';
 import { admitted, createClock, inTurn, times } from '../support/stores';
 
 const rig = useCluster();
@@ -102,6 +103,23 @@ test('a process that stalls between two steps for longer than the timeout pays o
   expect(stalled).toMatchObject({ reason: 'store-error' });
   await eventually(async () => expect(await buy(30, { idempotencyKey: 'order' })).toMatchObject({ allowed: true }));
   await eventually(async () => expect(await figures()).toEqual([70, 4]));
+});
+
+test('a refund waits for a slot that has yet to apply its charge', async () => {
+  // The clock stands still, so the intent is never overdue.
+  const { limiter, stock, ann, sku } = await shop({ timeout: 400, clock: createClock() });
+  const plan = { name: 'plan', key: ann, limit: 100, window: 'month', credits: true };
+  await stock.set(sku, 5);
+  const [decision, deliver] = await delaying(inPhase('apply'), () =>
+    limiter.consume([
+      { ...plan, cost: 30 },
+      { counter: stock, key: sku },
+    ]),
+  );
+  const refunded = decision.refund();
+  await Promise.race([refunded, sleep(100)]);
+  await Promise.all([deliver(), refunded]);
+  expect([(await limiter.peek(plan)).limits[0].used, await stock.get(sku)]).toEqual([0, 5]);
 });
 
 describe('when the process dies at any of its calls', () => {

@@ -3,6 +3,7 @@ import { connect, createServer } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import { parseUrl } from '@tallygate/redis';
 import { createLimiter } from 'tallygate';
+import { Script } from '../../packages/redis/src/script';
 import { commandFor } from '../cli/run';
 import { RedisCluster } from '../support/cluster';
 import { eventually, LONG, scriptCalls, usedOf, useRig } from '../support/faults';
@@ -86,6 +87,21 @@ test('the survey of one server is made once, and leaves only its record behind',
   expect(await server.admin.info('errorstats')).not.toContain('errorstat_');
   const before = await scriptCalls(server);
   await times(20, (key) => limiter.consume({ ...api, key }));
+  expect(await scriptCalls(server)).toBe(before + 1);
+});
+
+test('one server is not taken for a proxy when each call of its survey arrives twice', async () => {
+  const server = await rig.server();
+  const client = await rig.client('ioredis 6', server);
+  const run = Script.prototype.run;
+  const twice = jest.spyOn(Script.prototype, 'run').mockImplementation(function (...call) {
+    if (call[2][0]?.startsWith('["count"')) run.apply(this, call).catch(() => undefined);
+    return run.apply(this, call);
+  });
+  const limiter = rig.limiter(client);
+  await limiter.ready().finally(() => twice.mockRestore());
+  const before = await scriptCalls(server);
+  expect(admitted(await times(20, (key) => limiter.consume({ ...api, key })))).toBe(20);
   expect(await scriptCalls(server)).toBe(before + 1);
 });
 

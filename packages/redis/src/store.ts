@@ -23,6 +23,7 @@ import { RedisInsights } from './insights/store.js';
 import { RedisOverrides } from './overrides/store.js';
 import { AcrossSlots } from './slots/across-slots.js';
 import { endsSoon, isBrief } from './slots/in-turn.js';
+import { Lagging } from './slots/lagging.js';
 import { Overdue } from './slots/overdue.js';
 import { placesOf } from './slots/records.js';
 import { Topology } from './topology/topology.js';
@@ -41,6 +42,7 @@ export class RedisStore implements Store {
   readonly #batchers: Map<string, Batcher> = new Map();
   readonly #finisher: Finisher;
   readonly #takeBack: TakeBack;
+  readonly #lagging: Lagging;
   readonly #overdue: Overdue;
   readonly #across: AcrossSlots;
 
@@ -68,7 +70,8 @@ export class RedisStore implements Store {
     const { slotOf } = this.#topology;
     const healthOf = ({ operations }: Job): Health[] =>
       operations.map(({ tag }) => this.#batcherFor(slotOf(tag)).server.health);
-    const slots = { context, finisher, submit, slotOf, healthOf };
+    this.#lagging = new Lagging(context, finisher);
+    const slots = { context, finisher, lagging: this.#lagging, submit, slotOf, healthOf };
     this.#across = new AcrossSlots(slots);
     this.#overdue = new Overdue(slots);
   }
@@ -108,6 +111,8 @@ export class RedisStore implements Store {
   }
 
   #submit(job: Job, onUnheard: OnUnheard | undefined): Promise<Outcome> {
+    const lag = this.#lagging.before(job);
+    if (lag) return lag.then(() => this.#submit(job, onUnheard));
     const slot = this.#slotOf(job);
     if (slot === undefined) return this.#across.apply(job, onUnheard);
     const outcome = this.#batcherFor(slot).submit(job, slot, onUnheard);

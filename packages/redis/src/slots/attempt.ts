@@ -104,7 +104,9 @@ export class Attempt {
       this.#job.now,
       this.#slots,
     );
-    await this.#slots.finisher.until(applied, this.#job.deadline ?? 0);
+    const isApplied = applied.then(() => true);
+    if (!(await this.#slots.finisher.until(isApplied, this.#job.deadline ?? 0)))
+      this.#slots.lagging.add(this.#job, applied);
     return { isMade: true, answers };
   }
 

@@ -11,12 +11,14 @@ import type { Slot } from '../clients/adapter.js';
 import type { Context } from '../context.js';
 import type { Finisher, Submit } from '../endings/finisher.js';
 import type { Health } from '../transport/health.js';
+import type { Lagging } from './lagging.js';
 import { placesOf } from './records.js';
 
 /** What the work across slots needs of the store. */
 export interface Slots {
   readonly context: Context;
   readonly finisher: Finisher;
+  readonly lagging: Lagging;
   slotOf(tag: string): Slot;
   /** Of the server of each operation. */
   healthOf(job: Job): Health[];

@@ -1,7 +1,7 @@
 /** The questions that lua/survey.lua answers. */
 import { partitionHead, partitionTag, receiptKey } from '@tallygate/core';
 import type { Context } from '../context.js';
-import { isCrossSlot } from '../failures.js';
+import { isCrossSlot, unavailable } from '../failures.js';
 import { Script } from '../script.js';
 import { SURVEY_SCRIPT } from './script.generated.js';
 
@@ -17,6 +17,8 @@ export type TopologyKind = 'single' | 'cluster' | 'endpoint' | 'proxy' | 'blind-
 export const SURVEY: Script = new Script(SURVEY_SCRIPT);
 /** Two equal backends pass for one server once in two billion starts. */
 const WITNESSES: number = 32;
+/** How long lua/survey.lua keeps a count. */
+const COUNT_LASTS_MS: number = 10_000;
 
 const randomName = ({ runtime }: Context): string => runtime.randomBytes(9).toString('hex');
 
@@ -25,11 +27,20 @@ export function scatteredKeys(head: string): string[] {
   return Array.from({ length: 16 }, (_, index) => receiptKey(head, String(index), ''));
 }
 
-/** Whether calls that are routed by these hash tags all reach one server. */
-async function reachOneServer(context: Context, tagOf: () => string, calls: number = WITNESSES): Promise<boolean> {
+/**
+ * Whether calls that are routed by these hash tags all reach one server. The count removes itself if it `tidies`, and
+ * then a call that comes twice can make the answer a wrong no.
+ */
+async function reachOneServer(
+  context: Context,
+  tagOf: () => string,
+  tidies: boolean,
+  calls: number = WITNESSES,
+): Promise<boolean> {
   const scratchKey = (): string => receiptKey(context.head, tagOf(), randomName(context));
-  const tally = scratchKey();
-  const count = (): Promise<string> => SURVEY.ask(context, [scratchKey(), tally], `["count",${calls}]`, false);
+  const [tally, startedAt] = [scratchKey(), context.runtime.now()];
+  const count = (): Promise<string> =>
+    SURVEY.ask(context, [scratchKey(), tally], `["count",${tidies && calls}]`, false);
   const results: PromiseSettledResult<string>[] = [];
   while (results.length < calls) {
     const length = Math.min(calls - results.length, context.client.maxOpenCalls ?? calls);
@@ -37,7 +48,10 @@ async function reachOneServer(context: Context, tagOf: () => string, calls: numb
   }
   const counts = results.flatMap((result) => (result.status === 'fulfilled' ? result.value : []));
   // Two backends that answer are proof enough, though a third is down.
-  if (new Set(counts).size < counts.length) return false;
+  if (new Set(counts).size < counts.length) {
+    if (context.runtime.now() - startedAt < COUNT_LASTS_MS) return false;
+    throw unavailable('Redis answered too slowly to show whether it is one server');
+  }
   for (const result of results) if (result.status === 'rejected') throw result.reason;
   return true;
 }
@@ -47,11 +61,12 @@ export async function findKind(context: Context, gently: boolean): Promise<Topol
   if (context.client.isCluster) return 'cluster';
   const anyTag = (): string => randomName(context);
   try {
-    if (gently) await reachOneServer(context, anyTag, 1);
-    if (await reachOneServer(context, anyTag)) return 'single';
-    // A client that resends after a lost reply can make one server count twice, so it is asked again.
+    if (gently) await reachOneServer(context, anyTag, true, 1);
+    if (await reachOneServer(context, anyTag, true)) return 'single';
     const tag = randomName(context);
-    const [single, byTag] = await Promise.all([reachOneServer(context, anyTag), reachOneServer(context, () => tag)]);
+    const [single, byTag] = await Promise.all(
+      [anyTag, () => tag].map((tagOf) => reachOneServer(context, tagOf, false)),
+    );
     return single ? 'single' : byTag ? 'proxy' : 'blind-proxy';
   } catch (error) {
     if (!isCrossSlot(error)) throw error;
