@@ -32,8 +32,8 @@ function stock(shards: number): OpenSubject {
 export const TALLYGATE = {
   fixed: withDefaults(fixed),
 
-  'one-partition': ({ raw }) => fixed(createLimiter({ redis: raw, partitions: 1 })),
-  'twelve-partitions': ({ raw }) => fixed(createLimiter({ redis: raw, partitions: 12 })),
+  'one-partition': ({ raw }) => fixed(createLimiter({ redis: raw, prefix: 'p1', partitions: 1 })),
+  'twelve-partitions': ({ raw }) => fixed(createLimiter({ redis: raw, prefix: 'p12', partitions: 12 })),
 
   // A second limiter, an hour behind, gives each key a count in the previous window.
   sliding: ({ raw }) => ({
