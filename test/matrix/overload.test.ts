@@ -44,22 +44,38 @@ test.each(['a URL', 'ioredis 6'])('at three times capacity, %s keeps 70%% of the
   expect(charged - admitted(all)).toBeLessThan(all.length / 100);
 });
 
-test.each(['redis 6', 'ioredis 6'])('a busy slot that is held mid-migration delays no other, with %s', async (name) => {
-  const limiter = await rig.connect(name, { timeout: '1s' });
+/** Offers load to a key whose slot is held mid-migration after `first` has charged it, and to a key beside it. */
+async function offerWhileMoving(limiter, first) {
   const [moving, other] = ['moving', 'other'].map((stem) => ({ ...api, key: rig.cluster.keyOn(0, stem) }));
   const [from, to] = rig.cluster.servers.map(({ admin }) => admin);
   const slot = calculateSlot(moving.key);
-  await limiter.consume(moving);
+  await first.consume(moving);
   await to.cluster('SETSLOT', slot, 'IMPORTING', await from.cluster('MYID'));
   await from.cluster('SETSLOT', slot, 'MIGRATING', await to.cluster('MYID'));
   const [stuck, others] = await Promise.all([
     offer(2000, 3000, () => limiter.consume(moving)),
     offer(100, 3000, () => limiter.consume(other)),
   ]).finally(() => Promise.all([from, to].map((admin) => admin.cluster('SETSLOT', slot, 'STABLE'))));
-  expect([admitted(stuck), admitted(others)]).toEqual([0, others.length]);
+  expect(admitted(others)).toBe(others.length);
   expect(median(others.map(({ ms }) => ms))).toBeLessThan(50);
-  expect(limiter.warnings).toHaveLength(1);
-  expect((await limiter.consume(moving)).limits[0].used).toBe(2);
+  expect((await limiter.consume(moving)).limits[0].used).toBe(2 + admitted(stuck));
+  return admitted(stuck);
+}
+
+describe.each(['redis 6', 'ioredis 6'])('a busy slot that is held mid-migration, with %s', (name) => {
+  const connect = () => rig.connect(name, { timeout: '1s', prefix: 'moving' });
+  beforeEach(() => rig.onEach(({ admin }) => admin.flushall()));
+
+  test('delays no other', async () => {
+    const limiter = await connect();
+    expect(await offerWhileMoving(limiter, await connect())).toBe(0);
+    expect(limiter.warnings).toHaveLength(1);
+  });
+
+  test('counts exactly the calls that find their receipt there already', async () => {
+    const limiter = await connect();
+    expect(await offerWhileMoving(limiter, limiter)).toBeGreaterThan(0);
+  });
 });
 
 test('20,000 lapsed holds on one key, 5 ms from Redis, fail no call', async () => {
