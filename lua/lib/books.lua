@@ -26,7 +26,7 @@ local function checkPermission(...)
 end
 
 -- Fails unless a line can be written.
-function books.checkJournal(key)
+local function checkJournal(key)
   redis.call('XLEN', key)
   if not isCleared then
     checkPermission('XADD', KEYS[1], 'NOMKSTREAM', '*', 'verb', '')
@@ -41,7 +41,7 @@ function books.open(cell, key, onlyReads)
   if op.journal then
     cell.journalKey, cell.journalled, key = KEYS[key], books.settled(cell), key + 1
     if not onlyReads then
-      books.checkJournal(cell.journalKey)
+      checkJournal(cell.journalKey)
     end
   end
   if op.marks then

@@ -1,7 +1,7 @@
 // It declares `TallygateError.decision`, which users' types would otherwise not reach.
 import './limiter/run.js';
 
-export { leftOf, markBaseOf, spentOf, splitSettled } from './algorithms/credit.js';
+export { leftOf, markBaseOf, spentOf, splitOf, splitSettled } from './algorithms/credit.js';
 export { refusalOf, statusOf } from './algorithms/figures.js';
 export { algorithmNamed, parseStoredKey } from './algorithms/index.js';
 export { hasRoomForFew } from './algorithms/sliding.js';

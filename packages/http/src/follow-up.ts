@@ -53,7 +53,7 @@ export class FollowUp {
     this.#call = call;
     this.#config = config;
     this.#engine = call.engine;
-    this.#heldAt = this.holds ? this.#now() : 0;
+    this.#heldAt = this.holds ? this.#engine.stores.localNow() : 0;
     this.#renewals = this.holds
       ? new Renewals(this.#engine.stores.runtime, config.holdMs, () => this.#renewOrKeep())
       : undefined;
@@ -85,7 +85,7 @@ export class FollowUp {
   interrupt(): void {
     if (this.#finished || this.#settled || this.#kept || this.#grace) return;
     if (!this.reserved.some(({ policy }) => policy.marks)) return;
-    const leftMs = this.#config.holdMs - (this.#now() - this.#heldAt);
+    const leftMs = this.#config.holdMs - (this.#engine.stores.localNow() - this.#heldAt);
     const graceMs = Math.min(leftMs - renewEveryMs(this.#config.holdMs), MAX_GRACE_MS);
     if (graceMs <= 0) return;
     const end = (): Promise<void> => this.#endGrace();
@@ -131,10 +131,6 @@ export class FollowUp {
     return this.#engine.events;
   }
 
-  #now(): number {
-    return this.#engine.stores.now() ?? this.#engine.stores.runtime.wallClock();
-  }
-
   async #endGrace(): Promise<void> {
     if (!this.#grace) return;
     this.#grace.timer.close();
@@ -147,7 +143,7 @@ export class FollowUp {
   async #renewOrKeep(): Promise<void> {
     if (this.#renewing) {
       this.#missedRenewals = 0;
-      if (await this.#charge.renew()) this.#heldAt = this.#now();
+      if (await this.#charge.renew()) this.#heldAt = this.#engine.stores.localNow();
     } else if (++this.#missedRenewals >= LAST_MISSED_RENEWAL) {
       this.#renewals?.stop();
       await this.#keep();

@@ -5,7 +5,7 @@ import { blockExpiry } from './preserve.js';
 export function strike(account: Account, mark: number): void {
   const { tables, owner, tally, block } = account;
   const { blockFor, blockPath, resetsAfterBlock, algorithm } = tally.operation.policy;
-  if (!blockFor || tally.verdict !== 'short' || tally.operation.cost > algorithm.capacity(tally)) return;
+  if (!blockFor || tally.operation.cost > algorithm.capacity(tally)) return;
   const strikes = Math.min((block?.strikes ?? 0) + 1, blockFor.length);
   const until = tally.now + (blockFor[strikes - 1] as number);
   const expiresAt = Math.max(blockExpiry(tally, until), block?.expiresAt ?? 0);

@@ -1,16 +1,11 @@
 /** Text for the terminal. Whatever came from Redis or from a user passes through `label`, `safe`, `quote` or `toJson`. */
 import { DAY, formatDuration, HOUR, MINUTE, quote, SECOND } from '@tallygate/core';
 
-export { amount, plural, toJson } from '../desk/text.js';
+export { amount, plural, safe, toJson } from '../desk/text.js';
 
 /** Plain text as it is; anything else in quotes, where it cannot pass for another row or move the cursor. */
 export function label(text: string): string {
   return /^[\p{L}\p{N}_.@:+*/|=-]+$/u.test(text) ? text : quote(text);
-}
-
-/** A sentence with users' text in it, which then cannot move the cursor. */
-export function safe(text: string): string {
-  return text.replace(/[\p{C}\p{Zl}\p{Zp}]/gu, (control) => quote(control).slice(1, -1));
 }
 
 /** A length of time in its two largest units, rounded up. */

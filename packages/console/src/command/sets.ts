@@ -1,5 +1,7 @@
 /** Reads the sorted sets beside a value: its holds, with their labels, and the charges of a sliding log. */
+
 import { beside, noteKey } from '@tallygate/core';
+import { labelIn } from '../records/in-redis.js';
 import type { Database } from './database.js';
 import type { Entry, Hold } from './entry.js';
 import { scoresIn } from './scan.js';
@@ -18,14 +20,7 @@ async function membersOf(database: Database, key: string): Promise<{ stem: strin
 }
 
 async function labelAt(database: Database, key: string): Promise<string | undefined> {
-  const text = await database.send<string | null>(key, 'GET', key);
-  try {
-    const { label } = JSON.parse(text ?? '{}');
-    return typeof label === 'string' ? label : undefined;
-  } catch {
-    // A corrupt note is for doctor to report.
-    return undefined;
-  }
+  return labelIn((await database.send<string | null>(key, 'GET', key)) ?? undefined);
 }
 
 async function holdsAt(database: Database, { key, now }: Entry, cellKey: string): Promise<Hold[]> {

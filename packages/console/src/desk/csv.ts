@@ -1,5 +1,5 @@
-import { type DecodedKey, quote, type Split } from '@tallygate/core';
-import { toJson } from './text.js';
+import type { DecodedKey, Split } from '@tallygate/core';
+import { safe, toJson } from './text.js';
 
 type Cell = DecodedKey | number | undefined;
 
@@ -14,8 +14,8 @@ const FORMULA: RegExp = /(^|;)(?=[\s"]*[=+\-@＝＋－＠'])/g;
 function cellOf(value: Cell): string {
   if (value === undefined || typeof value === 'number') return String(value ?? '');
   const text = typeof value === 'string' ? value : 'digest' in value ? value.digest : toJson(value, 0);
-  const safe = text.replace(/[\p{C}\p{Zl}\p{Zp}]/gu, (control) => quote(control).slice(1, -1)).replace(FORMULA, "$1'");
-  return /[",;]/.test(safe) ? `"${safe.replaceAll('"', '""')}"` : safe;
+  const cell = safe(text).replace(FORMULA, "$1'");
+  return /[",;]/.test(cell) ? `"${cell.replaceAll('"', '""')}"` : cell;
 }
 
 export function csvLine(columns: readonly string[], row: Row): string {

@@ -54,8 +54,7 @@ export class Desk {
   }
 
   now(): number {
-    const { stores } = this.engine;
-    return stores.now() ?? stores.runtime.wallClock();
+    return this.engine.stores.localNow();
   }
 
   /** Each under the key's own plan, anchor and zone. The app is asked for the account once. */

@@ -20,9 +20,9 @@ function rankingKeys({ head, engine }: Desk, ranking: Ranking, name: string): st
 }
 
 /** Highest first, over the last 15 minutes. */
-export async function ranked(desk: Desk, ranking: Ranking, name: string, perMinute: number): Promise<Scored[]> {
+async function ranked(desk: Desk, ranking: Ranking, name: string): Promise<Scored[]> {
   const sums = new Map<string, number>();
-  const minutes = await desk.records.highest(rankingKeys(desk, ranking, name), perMinute);
+  const minutes = await desk.records.highest(rankingKeys(desk, ranking, name), READ_PER_MINUTE);
   for (const [member, sum] of minutes.flat()) sums.set(member, (sums.get(member) ?? 0) + sum);
   return [...sums].sort(([a, ofA], [b, ofB]) => ofB - ofA || (a < b ? -1 : 1));
 }
@@ -49,10 +49,7 @@ export async function overview(desk: Desk): Promise<Overview> {
     const [allowed = [], refused = [], shadow = []] = OUTCOMES.map((outcome) =>
       traffic.map((counts) => counts.get(`${outcome} ${escapeText(name)}`) ?? 0),
     );
-    const [users, refusals] = await Promise.all([
-      ranked(desk, 'used', name, READ_PER_MINUTE),
-      ranked(desk, 'refused', name, READ_PER_MINUTE),
-    ]);
+    const [users, refusals] = await Promise.all([ranked(desk, 'used', name), ranked(desk, 'refused', name)]);
     const [mostRefused, mostShadowed] = [leadersIn(refusals, false), leadersIn(refusals, true)];
     return { name, allowed, refused, shadow, mostUsed: leadersIn(users, false), mostRefused, mostShadowed };
   });

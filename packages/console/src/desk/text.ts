@@ -25,3 +25,8 @@ export function plainNumber<Typed>(typed: Typed): Typed | string {
 export function orNull(number: number): number | null {
   return Number.isFinite(number) ? number : null;
 }
+
+/** A sentence with users' text in it, which then cannot move the cursor. */
+export function safe(text: string): string {
+  return text.replace(/[\p{C}\p{Zl}\p{Zp}]/gu, (control) => quote(control).slice(1, -1));
+}

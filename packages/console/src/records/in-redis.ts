@@ -22,7 +22,7 @@ function scoredIn(reply: unknown): Scored[] {
 }
 
 /** A corrupt note is for `doctor` to report. */
-function labelIn(note: string | undefined): string | undefined {
+export function labelIn(note: string | undefined): string | undefined {
   try {
     const { label } = JSON.parse(note ?? '{}');
     return typeof label === 'string' ? label : undefined;

@@ -63,3 +63,9 @@ export function untilUnclaimed(tally: Tally): number {
   const { fitsAt, now, operation } = tally;
   return fitsAt !== undefined && operation.cost <= creditRoom({ ...tally, claimed: 0 }) ? fitsAt - now : Infinity;
 }
+
+/** The allowance has paid for the rest of `amount`. */
+export function splitOf(amount: number, paid: Partial<Split> = {}): Split {
+  const { rollover = 0, credits = 0, overage = 0 } = paid;
+  return { rollover, allowance: amount - rollover - credits - overage, credits, overage };
+}

@@ -1,6 +1,6 @@
 import { bound, checkFields } from '../input/values.js';
 import { createOperation, type Operation, parseCost } from '../jobs/operation.js';
-import { Policy } from '../jobs/policy.js';
+import { type Policy, variantsBy } from '../jobs/policy.js';
 import { LIMIT_FIELDS, type Limit } from './limit.js';
 import { policyOf } from './policy-cache.js';
 
@@ -23,13 +23,8 @@ function checkLimitFields(input: Limit): void {
   checkedFields = Object.keys(input);
 }
 
-const pacedPolicies: WeakMap<Policy, Policy> = new WeakMap();
-
 /** A lease is charged ahead of its use, so the store could not tell when its jobs start. */
-function paced(policy: Policy): Policy {
-  if (!pacedPolicies.has(policy)) pacedPolicies.set(policy, new Policy({ ...policy, isPaced: true, lease: 0 }));
-  return pacedPolicies.get(policy) as Policy;
-}
+const paced: (policy: Policy) => Policy = variantsBy({ isPaced: true, lease: 0 });
 
 /** `forJobs`: a duration window is kept to in every span of its length, unless the limit names an algorithm. */
 export function parseLimit(input: Limit, forJobs: boolean = false): Operation {

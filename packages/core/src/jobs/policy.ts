@@ -174,3 +174,12 @@ export function parseName(value: unknown): string {
   if (isTextWithin(value, 128) && value.trim() !== '') return value;
   throw invalid('name', value, 'is not valid: give text of up to 128 bytes, such as "api"; equal names share usage');
 }
+
+/** Equal calls must keep one policy, by which they are folded and their refusals found. */
+export function variantsBy(fields: Partial<PolicyFields>): (policy: Policy) => Policy {
+  const made = new WeakMap<Policy, Policy>();
+  return (policy) => {
+    if (!made.has(policy)) made.set(policy, new Policy({ ...policy, ...fields }));
+    return made.get(policy) as Policy;
+  };
+}

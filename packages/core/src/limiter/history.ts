@@ -1,6 +1,6 @@
 /** Reads what `retain` and `journal` have kept. */
 
-import { spentOf } from '../algorithms/credit.js';
+import { spentOf, splitOf } from '../algorithms/credit.js';
 import { invalid } from '../base/errors.js';
 import type { Eventually } from '../base/eventually.js';
 import { CREDIT_FIELDS } from '../definitions/credit.js';
@@ -58,11 +58,6 @@ export async function usage(stores: Stores, given: Operation, range: TimeRange =
     }
   }
   return found;
-}
-
-function splitOf(amount: number, paid: Partial<Split> = {}): Split {
-  const { rollover = 0, credits = 0, overage = 0 } = paid;
-  return { rollover, allowance: amount - rollover - credits - overage, credits, overage };
 }
 
 /** Each line says what the figure came to, so a change with no line, or none any more, shows as a gap. */

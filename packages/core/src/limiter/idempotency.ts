@@ -14,10 +14,12 @@ export function inRecordOrder(operations: readonly Operation[]): Operation[] {
   return operations.toSorted((a, b) => (identityOf(a) < identityOf(b) ? -1 : 1));
 }
 
+function costsOf(sorted: readonly Operation[]): string {
+  return sorted.map(({ cost }) => cost).join();
+}
+
 export function fingerprintOf(operations: readonly Operation[]): string {
-  return inRecordOrder(operations)
-    .map(({ cost }) => cost)
-    .join();
+  return costsOf(inRecordOrder(operations));
 }
 
 export function isSpread(operations: readonly Operation[], tag: string): boolean {
@@ -41,7 +43,7 @@ export function recordFor(
   return {
     tag,
     id: digest(scope + [encodeKey(idempotencyKey, 'idempotencyKey'), ...sorted.map(identityOf)].join(' ')),
-    fingerprint: fingerprintOf(sorted),
+    fingerprint: costsOf(sorted),
     ttlMs,
     isSpread: isSpread(sorted, tag),
   };

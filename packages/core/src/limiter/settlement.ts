@@ -104,7 +104,7 @@ async function applyTo(stores: Stores, job: WholeJob, degraded: boolean): Promis
 
 /** Whether it is too late to tell a reservation that lapsed from one that was settled. */
 function isForgotten(stores: Stores, { chargedAt = 0, holdMs, settleWithinMs = LATE_MS }: Operation): boolean {
-  return (stores.now() ?? stores.runtime.wallClock()) >= chargedAt + holdMs + settleWithinMs;
+  return stores.localNow() >= chargedAt + holdMs + settleWithinMs;
 }
 
 /** Nothing for a repeat, or for the clean-up of a reservation that has ended. */

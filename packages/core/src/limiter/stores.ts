@@ -103,6 +103,11 @@ export class Stores {
     return this.#settings.clock?.();
   }
 
+  /** That, or else the time of this machine. */
+  localNow(): number {
+    return this.now() ?? this.runtime.wallClock();
+  }
+
   /** A `fresh` job is not answered from the cached refusals. */
   apply(job: Job, fresh: boolean = false): Eventually<Outcome> {
     if (this.overrides.isHolding) return this.#applyInTurn(job, fresh);

@@ -5,21 +5,12 @@ import { after, type Eventually, isPending, mapAll } from '../base/eventually.js
 import type { Job } from '../jobs/job.js';
 import { type Operation, succeed, type Terms } from '../jobs/operation.js';
 import type { Outcome } from '../jobs/outcome.js';
-import { Policy, type PolicyFields } from '../jobs/policy.js';
+import { type Policy, variantsBy } from '../jobs/policy.js';
 import type { OverrideRecord } from '../jobs/shared-stores.js';
 import type { Tally } from '../jobs/tally.js';
 import { isOverridable } from './payer.js';
 
 type Apply = (job: Job) => Eventually<Outcome>;
-
-/** Equal calls must keep one policy, by which they are folded and their refusals found. */
-function variantsBy(fields: Partial<PolicyFields>): (policy: Policy) => Policy {
-  const made = new WeakMap<Policy, Policy>();
-  return (policy) => {
-    if (!made.has(policy)) made.set(policy, new Policy({ ...policy, ...fields }));
-    return made.get(policy) as Policy;
-  };
-}
 
 const withoutLockOut: (policy: Policy) => Policy = variantsBy({ blockFor: undefined, resetsAfterBlock: false });
 const asShadow: (policy: Policy) => Policy = variantsBy({ shadow: true });
@@ -132,6 +123,7 @@ function withFuture(tally: Tally, job: Job, apply: Apply): Eventually<Tally> {
 
 /** Whether a refusal may still stand when an override ends, after which its tallies do not tell the wait. */
 function outlastsTerms(tallies: readonly Tally[]): boolean {
+  if (!tallies.some(({ operation }) => hasUnseenFuture(operation))) return false;
   const present = tallies.map((tally) => ({ ...tally, operation: { ...tally.operation, successor: undefined } }));
   const waitMs = refusalOf(present).retryAfterMs ?? Infinity;
   return tallies.some(({ operation: { successor }, now }) => successor && successor.at <= now + waitMs);

@@ -16,7 +16,7 @@ import {
 } from '@tallygate/core';
 import { type OnUnheard, tagOf } from '../batching/batch.js';
 import { isUnheard } from '../failures.js';
-import { afterUndo, type Slots, talliesOf } from './steps.js';
+import { afterUndo, reachedAt, type Slots, talliesOf } from './steps.js';
 import { carryOut, conclude, type Plan, writePlan } from './verdict.js';
 
 /** A step and its answer. Unless the attempt is made, the figures are those of before. */
@@ -43,9 +43,8 @@ function standingOf(answers: readonly Answer[]): number {
 
 /** The operations that a step has an intent on, in the periods that it reached. */
 function intended({ step, outcome: { tallies, at } }: Answer): Operation[] {
-  return step.operations
-    .filter((_, index) => (tallies[index]?.verdict ?? 'fits') === 'fits')
-    .map((each) => ({ ...each, chargedAt: each.chargedAt ?? at }));
+  const fitting = step.operations.filter((_, index) => (tallies[index]?.verdict ?? 'fits') === 'fits');
+  return reachedAt(fitting, at);
 }
 
 /** What a charge's record keeps of when its parts were made. `*` is the time of the verdict, which is yet to come. */
@@ -178,7 +177,7 @@ export class Attempt {
     onUnheard: OnUnheard | undefined,
   ): void {
     const { intent, decider } = this.#name;
-    const drops = prepared.map((answer) => this.#dropOf(answer.step, answer));
+    const drops = prepared.map(({ step, outcome }) => this.#dropOf(step, outcome.at));
     const concluded = conclude(intent, decider, drops, this.#job.now, this.#slots);
     const whole = Promise.all([fate, concluded]).then(([ruling]) => {
       if (!ruling || !wentThrough(ruling)) return undefined;
@@ -191,11 +190,9 @@ export class Attempt {
     onUnheard?.(this.#job, whole);
   }
 
-  /** Without its answer, an intent is looked for in the present period. */
-  #dropOf({ operations, record, now }: Job, answer?: Answer): Job {
-    const at = answer?.outcome.at;
-    const reached = operations.map((each) => ({ ...each, chargedAt: each.chargedAt ?? at }));
-    return { verb: 'drop', operations: reached, record, now, step: { ...this.#name, asOf: at } };
+  /** Without the time of its answer, an intent is looked for in the present period. */
+  #dropOf({ operations, record, now }: Job, at?: number): Job {
+    return { verb: 'drop', operations: reachedAt(operations, at), record, now, step: { ...this.#name, asOf: at } };
   }
 
   #drop(answers: readonly Answer[]): Promise<Answer[]> {
@@ -204,7 +201,7 @@ export class Attempt {
       answers.map(async (answer) => {
         const { step, outcome } = answer;
         if (!wentThrough(outcome)) return answer;
-        const undone = await finisher.until(finisher.finish(this.#dropOf(step, answer)), this.#job.deadline ?? 0);
+        const undone = await finisher.until(finisher.finish(this.#dropOf(step, outcome.at)), this.#job.deadline ?? 0);
         const tallies = outcome.tallies.map((tally, index) => afterUndo(tally, undone?.tallies[index]));
         return { step, outcome: { ...outcome, tallies } };
       }),

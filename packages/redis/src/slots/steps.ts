@@ -79,3 +79,8 @@ export function afterUndo(tally: Tally, undone: Tally | undefined): Tally {
   const credit = tally.operation.policy.hasCredit && { fromRollover, fromCredits, fromOverage, inPacks, claimed };
   return { ...tally, ...credit, value, found, startedAt, part, expiresAt, ttlEndsAt, held, applied: 0 };
 }
+
+/** The operations, in the periods that a step reached `at` that time. */
+export function reachedAt(operations: readonly Operation[], at: number | undefined): Operation[] {
+  return operations.map((each) => ({ ...each, chargedAt: each.chargedAt ?? at }));
+}

@@ -1,6 +1,6 @@
 /** A verdict says yes to an attempt, and has the jobs that finish it, so any process can. docs/stored-format.md has its form. */
 import { type Job, type Operation, Policy, pack, unpack } from '@tallygate/core';
-import type { Slots } from './steps.js';
+import { reachedAt, type Slots } from './steps.js';
 
 /** The `apply` of each slot that has an intent, and last the `forget` of the slot that decides. */
 export type Plan = readonly Job[];
@@ -62,7 +62,7 @@ export async function carryOut(
       .map((job) => finisher.finish({ ...job, now, known, times: fill(job.times), parts: fill(job.parts) } as Job)),
   );
   const { operations, step } = plan.at(-1) as Job;
-  const marked = operations.map((each) => ({ ...each, chargedAt: each.chargedAt ?? at }));
+  const marked = reachedAt(operations, at);
   const forgotten = finisher.finish({ verb: 'forget', operations: marked, now, step: step && { ...step, asOf: at } });
   // After a reset, the verdict's mark is all that keeps its key, which the caller expects to be gone.
   if (plan[0]?.verb === 'reset') await forgotten;

@@ -56,7 +56,7 @@ export class PartitionsRecord {
     const isSafe = this.own === NO_PARTITIONS || this.#wasOwn;
     const found =
       (await recorded(context, isSafe ? this.own : undefined)) ??
-      (isSafe ? this.own : await recorded(context, (await this.#isInUse(await findKind())) ? NO_PARTITIONS : this.own));
+      (await recorded(context, (await this.#isInUse(await findKind())) ? NO_PARTITIONS : this.own));
     this.#wasOwn = found === this.own;
     return found ?? NO_PARTITIONS;
   }

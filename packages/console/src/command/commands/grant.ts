@@ -1,4 +1,5 @@
-import { algorithmNamed, decodeKey, type Limit, parseWindow, statusOf } from '@tallygate/core';
+import { algorithmNamed, decodeKey, type Limit, parseWindow } from '@tallygate/core';
+import { grantEndOf } from '../../desk/actions/usage.js';
 import { Desk } from '../../desk/desk.js';
 import { chooseKey, make } from '../changes.js';
 import { EXIT, misuse, type Report } from '../command.js';
@@ -68,7 +69,7 @@ export async function grant(
   const change = await make(desk, { action: 'grant', key: who.text, name, amount: units }, note);
   const tally = await desk.peek(await desk.entryFor(known, who));
   const [{ window }, key] = [tally.operation.policy, decodeKey(who.id)];
-  const until = Math.min(tally.period.end, tally.now + (statusOf(tally).resetAfterMs ?? 0));
+  const until = grantEndOf(tally);
   const place = `${window?.name}${window?.timeZone ? `, ${window.timeZone}` : ''}`;
   return {
     exitCode: EXIT.ok,

@@ -1,8 +1,12 @@
 /** Changes to what one key has used or may use. */
-import { type Limit, payerOf, show, statusOf, TallygateError } from '@tallygate/core';
+import { type Limit, payerOf, show, statusOf, type Tally, TallygateError } from '@tallygate/core';
 import { amount } from '../text.js';
 import type { Figures } from '../views.js';
 import { type Action, instant, moved, parseAmount, refuse, usageFigures } from './step.js';
+
+export function grantEndOf(tally: Tally): number {
+  return Math.min(tally.period.end, tally.now + (statusOf(tally).resetAfterMs ?? 0));
+}
 
 export const grant: Action = async (desk, who, change) => {
   const [known, units] = [desk.catalog.limit(change.name), parseAmount(change.amount)];
@@ -16,8 +20,7 @@ export const grant: Action = async (desk, who, change) => {
     foresee: (before) => moved(before, { Granted: units, Limit: units }),
     async apply() {
       await desk.limiter.grant(limit, units);
-      const tally = await desk.peek(limit);
-      const until = Math.min(tally.period.end, tally.now + (statusOf(tally).resetAfterMs ?? 0));
+      const until = grantEndOf(await desk.peek(limit));
       return { action: 'take-back', name: change.name, amount: units, until };
     },
   };
