@@ -1,6 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
+import { Finisher } from '../../packages/redis/src/endings/finisher';
 import { eventually, LONG, scriptCalls, usedOf, useRig, within } from '../support/faults';
 import { admitted, times } from '../support/stores';
 
@@ -112,6 +113,8 @@ test('no kind of write is applied late', async () => {
   };
   const before = await stored();
 
+  // An ending is tried again in a new call, which endings.test.ts covers. These are the calls that timed out.
+  const again = jest.spyOn(Finisher.prototype, 'finish').mockResolvedValue(undefined);
   server.signal('SIGSTOP');
   const results = await Promise.allSettled([
     charge.refund(),
@@ -131,7 +134,10 @@ test('no kind of write is applied late', async () => {
   ]);
   server.signal('SIGCONT');
   await usedOf(limiter, api);
+  const repeated = again.mock.calls.map(([{ verb }]) => verb);
+  again.mockRestore();
   expect(await stored()).toEqual(before);
+  expect(repeated.sort()).toEqual(['cancel', 'refund', 'settle']);
 });
 
 test('a stall of this process is not taken for an outage', async () => {
