@@ -12,7 +12,7 @@ const NEWEST = 'redis-server=8';
 const SERVERS = ['redis-server=6.2', 'redis-server=7', NEWEST, 'valkey-server'];
 const ON_EACH_SERVER = ['stores/', 'properties/parity', 'faults/(outage|resend|clocks)', 'matrix/acl'];
 const HTTP_ON_CLUSTER = [
-  'http/(settle|outcomes|idempotency|long-requests|routes|several-keys|identity|protocols|nestjs-turned-away)',
+  'http/(settle|headers|outcomes|idempotency|long-requests|routes|several-keys|identity|protocols|nestjs-turned-away)',
 ];
 const TOPOLOGIES = ['clients/', 'matrix/(?!acl|overload)'];
 

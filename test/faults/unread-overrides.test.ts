@@ -38,7 +38,19 @@ test('a new process that is 800 ms from Redis never admits a banned key', async 
   expect(await askUntilBlocked(limiter)).toEqual({ admitted: 0, isBlocked: true });
 });
 
-test('nor does one that has been idle since before the ban', async () => {
+describe('on a Cluster that is 800 ms away', () => {
+  const far = useCluster({ proxied: true });
+
+  test('a new process never admits a banned key', async () => {
+    await (await far.connect('redis 6', { prefix: 'tg' })).override({ key: 'ann' }, { limit: 0 });
+    const client = await far.clusterClient('redis 6');
+    for (const proxy of far.cluster.proxies) proxy.roundTripMs = 800;
+    const limiter = far.limiter(client, { prefix: 'tg', timeout: undefined });
+    expect(await askUntilBlocked(limiter)).toEqual({ admitted: 0, isBlocked: true });
+  });
+});
+
+test('a process that has been idle since before a ban never admits the key', async () => {
   const { server, support } = await serverWithBan();
   const proxy = await rig.proxy(server);
   const limiter = rig.limiter(proxy.url, { prefix: 'tg', timeout: undefined });

@@ -5,6 +5,7 @@ import { callsInPauses, runWorkers, servedBy, startVendor } from '../examples/ve
 import { clientNamed } from '../support/clients';
 import { useCluster } from '../support/cluster-rig';
 import { eventually, LONG, useRig } from '../support/faults';
+import { countAttempts } from '../support/local';
 import { startSentinel } from '../support/sentinel';
 import { times } from '../support/stores';
 
@@ -63,6 +64,32 @@ test('no job is lost or run twice when Sentinel replaces the primary', async () 
 
 describe('on a Cluster', () => {
   const cluster = useCluster();
+
+  test('60 jobs outlast a restart of their shard for 3 s', async () => {
+    const limiter = await cluster.connect('redis 6', { timeout: '1s' });
+    const limit = { name: 'few', key: cluster.cluster.keyOn(2), limit: 20, window: '1s' };
+    const jobs = times(60, (job) => limiter.run(limit, () => job));
+    await sleep(100);
+    await cluster.cluster.servers[2].kill();
+    await sleep(3000);
+    await cluster.cluster.servers[2].boot();
+    expect(await jobs).toEqual([...Array(60).keys()]);
+    expect(limiter.errors).not.toEqual([]);
+  });
+
+  test('3,000 waiters on as many keys ask under 2,000 times a second, and all run', async () => {
+    const [holder, limiter] = await times(2, () => cluster.connect('redis 6', { prefix: 'crowd', timeout: '10s' }));
+    const slots = (key) => ({ name: 'slots', key, algorithm: 'concurrency', limit: 1, hold: '1h' });
+    const held = await times(3000, (key) => holder.consume(slots(key)));
+    const attempts = countAttempts(limiter);
+    const jobs = times(3000, (key) => limiter.run(slots(key), () => key));
+    await eventually(() => expect(attempts.count).toBeGreaterThan(4000), 30_000);
+    const [before, start] = [attempts.count, performance.now()];
+    await sleep(2000);
+    expect((attempts.count - before) / (performance.now() - start)).toBeLessThan(2);
+    await Promise.all(held.map(({ refund }) => refund()));
+    expect(await jobs).toEqual([...Array(3000).keys()]);
+  });
 
   test('no job across slots is lost or run twice when a replica takes over', async () => {
     const replica = await cluster.cluster.addReplica(1);
