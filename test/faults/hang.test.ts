@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
-import { Finisher } from '../../packages/redis/src/endings/finisher';
+import { Finisher, isEnding } from '../../packages/redis/src/endings/finisher';
 import { eventually, LONG, scriptCalls, usedOf, useRig, within } from '../support/faults';
 import { admitted, times } from '../support/stores';
 
@@ -114,7 +114,11 @@ test('no kind of write is applied late', async () => {
   const before = await stored();
 
   // An ending is tried again in a new call, which endings.test.ts covers. These are the calls that timed out.
-  const again = jest.spyOn(Finisher.prototype, 'finish').mockResolvedValue(undefined);
+  const { finish } = Finisher.prototype;
+  const repeated = [];
+  const again = jest.spyOn(Finisher.prototype, 'finish').mockImplementation(async function (job, ...rest) {
+    return isEnding(job) ? repeated.push(job.verb) : finish.call(this, job, ...rest);
+  });
   server.signal('SIGSTOP');
   const results = await Promise.allSettled([
     charge.refund(),
@@ -134,7 +138,6 @@ test('no kind of write is applied late', async () => {
   ]);
   server.signal('SIGCONT');
   await usedOf(limiter, api);
-  const repeated = again.mock.calls.map(([{ verb }]) => verb);
   again.mockRestore();
   expect(await stored()).toEqual(before);
   expect(repeated.sort()).toEqual(['cancel', 'refund', 'settle']);
