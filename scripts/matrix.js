@@ -46,7 +46,7 @@ if (chosen.length === 0) {
   process.env.TEST_CLUSTER = '1';
   test(
     NEWEST,
-    ['stores/', 'properties/(waiting|algorithms|definitions)', 'matrix/overrides'],
+    ['stores/', 'properties/(waiting|algorithms|definitions|credit)', 'matrix/overrides'],
     ['--testNamePattern=, on (Cluster|one endpoint)'],
   );
   // Without partitions, a request's limits are in the most slots. Each of these frameworks ends a response in its own way.
