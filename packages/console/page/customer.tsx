@@ -232,7 +232,8 @@ function Body({ customer, name }: Props & { name?: string }): JSX.Element {
   const noAccount = faults.find(({ code }) => code === 'UNKNOWN_PLAN');
   const isShown = (each: Standing): boolean =>
     name !== undefined || each.isInUse || each.isOverridden || (!!each.refusal && each.refusal.cause !== 'banned');
-  const isCustomer = standings.length > 0 && (name !== undefined || !isItem(customer));
+  const showsLimits = name !== undefined || !isItem(customer);
+  const isCustomer = standings.length > 0 && showsLimits;
   const unused = isCustomer ? standings.filter((each) => !isShown(each)) : [];
   if (!isKnown && name === undefined) {
     return (
@@ -286,7 +287,7 @@ function Body({ customer, name }: Props & { name?: string }): JSX.Element {
               </div>
             </section>
           )}
-          {noAccount && (name !== undefined || !isItem(customer)) && (
+          {noAccount && showsLimits && (
             <p class="faint" title={noAccount.message}>
               The app gives this key no plan, so the limits of plans are not shown.
             </p>

@@ -4,7 +4,7 @@ import { useApi } from './api.js';
 import { Chart } from './chart.js';
 import { useApp } from './context.js';
 import { amount, bytes, clock, compact, sentence, sum } from './format.js';
-import { Await, Badge, KeyName, State, type Tone } from './parts.js';
+import { Await, Badge, CardHead, KeyName, State, type Tone } from './parts.js';
 import { Link, useTitle } from './router.js';
 
 const EVERY_MS: number = 10_000;
@@ -109,14 +109,11 @@ export function ActivityCard({
   ];
   return (
     <section class="card" aria-label={name}>
-      <header>
-        <h2>
-          <bdi>{name}</bdi>
-        </h2>
+      <CardHead name={name}>
         {isShadow && <Badge tone="warn">shadow</Badge>}
         <span class="faint grow">{declared.map(({ rule }) => rule).join('; ')}</span>
         {children}
-      </header>
+      </CardHead>
       {series.some(({ values }) => sum(values) > 0) ? (
         <div class="activity">
           <Chart

@@ -42,7 +42,7 @@ export function State({ title, children }: Children & { title: string }): JSX.El
   );
 }
 
-export function Trouble({ failure: { code, message }, isStale }: { failure: Failure; isStale?: boolean }): JSX.Element {
+function Trouble({ failure: { code, message }, isStale }: { failure: Failure; isStale?: boolean }): JSX.Element {
   return (
     <div class="notice bad" role="alert">
       <div>
@@ -114,6 +114,18 @@ export function Table({ label, heads, children }: Children & { label: string; he
         <tbody>{children}</tbody>
       </table>
     </div>
+  );
+}
+
+/** The top of the card of one limit or counter. */
+export function CardHead({ name, children }: Children & { name: string }): JSX.Element {
+  return (
+    <header>
+      <h2>
+        <bdi>{name}</bdi>
+      </h2>
+      {children}
+    </header>
   );
 }
 

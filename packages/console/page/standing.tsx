@@ -4,7 +4,7 @@ import type { Pack, Period, Sources, Standing } from '../src/desk/views.js';
 import { hrefOf } from './api.js';
 import { Chart } from './chart.js';
 import { amount, clock, day, moment } from './format.js';
-import { Act, Badge, Holds, Part, Table, When } from './parts.js';
+import { Act, Badge, CardHead, Holds, Part, Table, When } from './parts.js';
 
 interface Props {
   standing: Standing;
@@ -150,10 +150,7 @@ export function StandingCard(props: Props): JSX.Element {
   ];
   return (
     <section class="card" aria-label={id}>
-      <header>
-        <h2>
-          <bdi>{name}</bdi>
-        </h2>
+      <CardHead name={name}>
         {shadow && <Badge tone="warn">shadow</Badge>}
         {refusal && !shadow && <Badge tone="bad">refused</Badge>}
         {standing.isOverridden && <Badge tone="accent">overridden</Badge>}
@@ -163,7 +160,7 @@ export function StandingCard(props: Props): JSX.Element {
           <Act change={{ action: 'override', ...target }}>Override</Act>
           <Act change={{ action: 'reset', ...target }}>Reset</Act>
         </div>
-      </header>
+      </CardHead>
       <div class="part usage">
         <p>
           <span class="value">{amount(used)}</span>{' '}

@@ -4,23 +4,20 @@ import { hrefOf, useApi } from './api.js';
 import { useApp } from './context.js';
 import { amount, signed } from './format.js';
 import { ActivityCard } from './overview.js';
-import { Act, Await, Badge, Holds, Part, State, Table, When } from './parts.js';
+import { Act, Await, Badge, CardHead, Holds, Part, State, Table, When } from './parts.js';
 import { go, useTitle } from './router.js';
 
 export function BalanceCard({ balance, who, now }: { balance: Balance; who: string; now: number }): JSX.Element {
   const { id, name, rule, exists, value, held, journal } = balance;
   return (
     <section class="card" aria-label={id}>
-      <header>
-        <h2>
-          <bdi>{name}</bdi>
-        </h2>
+      <CardHead name={name}>
         {!exists && <Badge>not set</Badge>}
         <span class="faint grow">{rule}</span>
         <div class="actions">
           <Act change={{ action: 'set', key: who, name: id }}>Set value</Act>
         </div>
-      </header>
+      </CardHead>
       {exists ? (
         <dl class="part amounts">
           <div>

@@ -12,7 +12,7 @@ export function splitSettled(
   const rollover = Math.min(paid.fromRollover ?? 0, settled);
   const credits = Math.min(paid.fromCredits ?? 0, settled - rollover);
   const overage = Math.min(paid.fromOverage ?? 0, settled - rollover - credits);
-  return { rollover, allowance: settled - rollover - credits - overage, credits, overage };
+  return splitOf(settled, { rollover, credits, overage });
 }
 
 export function spentOf(tally: Tally): Split {

@@ -191,6 +191,7 @@ export class Scheduler {
     // A store error may be that of one key's shard, so it holds up this queue alone.
     const operation = bottleneck ?? (queue.first.operations[0] as Operation);
     const id = bottleneck ? valueIdOf(bottleneck) : queue.id;
+    // Where the two ids are equal, the gate shares the queue's string, to keep no second copy for each key.
     const next = this.#gates.get(id) ?? new Gate(id === queue.id ? queue.id : id, operation);
     this.#gates.set(next.id, next);
     next.operation = operation;

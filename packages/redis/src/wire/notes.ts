@@ -81,7 +81,8 @@ export function replayOf({ record }: Job, note: unknown, tallies: readonly Tally
   };
 }
 
-function paidOf(text: string): StoredLine['spent'] {
+/** What a line of the journal stores of the sources that paid for it. */
+export function paidOf(text: string): StoredLine['spent'] {
   const [rollover = 0, credits = 0, overage = 0] = text.split(' ').map((part) => Number(part) + 0);
   return { rollover, credits, overage };
 }

@@ -1,4 +1,5 @@
 import { type Split, splitOf, splitPathsOf, splitSettled } from '@tallygate/core';
+import { paidOf } from '@tallygate/redis';
 import type { Database } from '../database.js';
 import type { Entry } from '../entry.js';
 import { read } from '../read.js';
@@ -13,6 +14,5 @@ export async function readSpent(database: Database, { key }: Entry, settled: num
 
 /** A line of the journal stores what all but the allowance paid. */
 export function spentOfLine(amount: number, paid: string = ''): Split {
-  const [rollover = 0, credits = 0, overage = 0] = paid.split(' ').map(Number);
-  return splitOf(amount, { rollover, credits, overage });
+  return splitOf(amount, paidOf(paid));
 }
