@@ -33,8 +33,9 @@ function account.open(job, onlyReads)
     if op.blockFor then
       cell.block, key = read(keys[key]), key + 1
     end
-    local paceKey = op.paced and keys[key]
-    key = paceKey and key + 1 or key
+    if op.paced then
+      cell.paceKey, key = keys[key], key + 1
+    end
     if op.listed then
       cell.periodsKey, key = keys[key], key + 1
       if cell.missing and not onlyReads then
@@ -68,9 +69,9 @@ function account.open(job, onlyReads)
     if cell.held and op.cost < 0 then
       cell.incoming = require('lib.incoming').total(cell)
     end
-    -- A lapse, or the drop of another's intent, is no correction of what this operation started.
-    if paceKey and (job.verb ~= 'drop' or job.asOf) then
-      require('lib.pace').open(cell, paceKey)
+    -- A lapse is no correction of what this operation started, and an intent that is dropped names its own start.
+    if op.paced and job.verb ~= 'drop' and job.verb ~= 'forget' then
+      require('lib.pace').open(cell, op.chargedAt)
     end
     opened[index] = cell
   end

@@ -2,6 +2,7 @@
 --
 -- Its ticket is "~<id>/<decider>/<guards>/<fresh>", and its score is `holds.BAND` plus the time when it is due.
 -- `decider` is the hash tag of its verdict, and `fresh` is 1 if the intent made the cell or started its window.
+-- One that is in a pace goes on with "p<time>", so that whoever drops it can take it out of that too.
 -- Each guard is also a member of its own, "~/<guard>:0", which keeps rivals out. A ticket as a guard pins its hold too.
 -- A job with a record has the same members in a set of their own, its lock.
 local call = require('lib.call')
@@ -66,7 +67,8 @@ function intents.add(job, cell, amount, heldUntil)
   local due, guards = call.now + job.dueIn, job.guards or ''
   local moved = amount > 0 and cells.move(cell, amount, cell.op.chargedAt) or amount
   cell.hasIntents = true
-  local ticket = ticketOf(job, guards, cell.missing or cell.opened)
+  local paced = cell.pace and amount > 0 and format('p%d', cell.op.chargedAt or call.now) or ''
+  local ticket = ticketOf(job, guards, cell.missing or cell.opened) .. paced
   -- A log's expiry is that of its last entry, and only a charge may move it.
   local keptUntil = cell.op.rule.hasEntries and call.now or due + MARGIN
   holds.add(cell, ticket, moved, math.max(heldUntil or 0, keptUntil), BAND + due)
@@ -130,7 +132,7 @@ function intents.take(job, cell)
   if not member then
     return nil
   end
-  local guards, fresh = string.match(member, '/([^/]*)/(%d)[^/]*$')
+  local guards, fresh, pacedAt = string.match(member, '/([^/]*)/(%d)p?(%d*)[^/]*$')
   for guard in string.gmatch(guards or '', '[^,]+') do
     write('ZREM', cell.holdsKey, guardOf(guard))
   end
@@ -147,21 +149,28 @@ function intents.take(job, cell)
     shorten(cell)
   end
   holds.expire(cell)
-  return { amount = holds.amountOf(member), chargedAt = holds.chargeTimeOf(member), isFresh = fresh == '1' }
+  return {
+    amount = holds.amountOf(member),
+    chargedAt = holds.chargeTimeOf(member),
+    pacedAt = tonumber(pacedAt or ''),
+    isFresh = fresh == '1',
+  }
 end
 
 -- Gives back what an intent took, and with that any cell or window that it alone had started.
 function intents.giveBack(cell, intent, isPrevious)
   cells.move(cell, -intent.amount, intent.chargedAt)
   local isUnused = intent.isFresh and cell.value == 0 and not cell.granted
-  if isUnused and not cell.held then
-    write('UNLINK', cell.key)
-    cell.missing, cell.startedAt, cell.expiresAt, cell.ttlEndsAt = true, nil, nil, nil
-  elseif isPrevious then
+  cell.startedAt = not isUnused and cell.startedAt or nil
+  if isPrevious then
     cells.write(cell)
   else
-    cell.startedAt = not isUnused and cell.startedAt or nil
+    -- Even a cell that is about to go is saved, since its pace and its claim on packs are stored beside it.
     cells.save(cell, 'lapse')
+  end
+  if isUnused and not cell.held then
+    write('UNLINK', cell.key)
+    cell.missing, cell.expiresAt, cell.ttlEndsAt = true, nil, nil
   end
 end
 

@@ -18,7 +18,9 @@ local function total(cell)
   cell.paced = math.min(sum, MAX)
 end
 
-function pace.open(cell, key)
+-- `chargedAt` is the time of the start that the job corrects, if it makes none.
+function pace.open(cell, chargedAt)
+  local key = cell.paceKey
   local text, times, amounts, read = redis.pcall('GET', key) or '', {}, {}, 1
   for from, at, amount, after in string.gmatch(type(text) == 'string' and text or '', '()(%d+):(%d+) ()') do
     read = from == read and after or 0
@@ -29,7 +31,7 @@ function pace.open(cell, key)
   if type(text) ~= 'string' or read ~= #text + 1 then
     require('lib.corrupt')(key, text)
   end
-  cell.pace = { key = key, times = times, amounts = amounts }
+  cell.pace = { times = times, amounts = amounts, chargedAt = chargedAt }
   total(cell)
 end
 
@@ -50,7 +52,7 @@ end
 
 -- Notes a start, or corrects the one that the operation follows up. What comes back from any other is left to age.
 function pace.book(cell, cost)
-  local chargedAt = cell.op.chargedAt
+  local chargedAt = cell.pace.chargedAt
   local times, amounts, length = cell.pace.times, cell.pace.amounts, cell.op.length
   local at, index, part = chargedAt or call.now, #times + 1, math.ceil(length / PARTS)
   if at + length <= call.now or cost < 0 and not chargedAt then
@@ -65,18 +67,24 @@ function pace.book(cell, cost)
     times[index] = at
   end
   amounts[index] = math.max(0, math.min((amounts[index] or 0) + cost, MAX))
+  if cost < 0 and amounts[index] == 0 then
+    table.remove(times, index)
+    table.remove(amounts, index)
+  end
   cell.pace.changed = true
   total(cell)
 end
 
 function pace.save(cell)
   local times, amounts, parts = cell.pace.times, cell.pace.amounts, {}
-  if cell.pace.changed then
+  if cell.pace.changed and not times[1] then
+    write('UNLINK', cell.paceKey)
+  elseif cell.pace.changed then
     for index = 1, #times do
       parts[index] = string.format('%d:%d ', times[index], amounts[index])
     end
     local ttl = times[#times] + cell.op.length - call.now + call.grace
-    write('SET', cell.pace.key, table.concat(parts), 'PX', string.format('%d', ttl))
+    write('SET', cell.paceKey, table.concat(parts), 'PX', string.format('%d', ttl))
   end
 end
 

@@ -7,6 +7,9 @@ return function(job)
   for _, cell in ipairs(opened) do
     for _, each in ipairs({ cell, cell.previous }) do
       local intent = intents.take(job, each)
+      if intent and intent.pacedAt and each.paceKey then
+        require('lib.pace').open(each, intent.pacedAt)
+      end
       if intent then
         intents.giveBack(each, intent, each ~= cell)
       end

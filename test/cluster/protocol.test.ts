@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { unavailable } from '../../packages/redis/src/failures';
 import { useCluster } from '../support/cluster-rig';
 import { eventually, LONG } from '../support/faults';
 import { delaying, diesAt, inPhase, intercepting, nthJob, pausingAt } from '../support/steps';
@@ -120,6 +121,40 @@ test('a refund waits for a slot that has yet to apply its charge', async () => {
   await Promise.race([refunded, sleep(100)]);
   await Promise.all([deliver(), refunded]);
   expect([(await limiter.peek(plan)).limits[0].used, await stock.get(sku)]).toEqual([0, 5]);
+});
+
+test('a sold-out purchase leaves no claim on the packs', async () => {
+  const { limiter, stock, ann, sku } = await shop();
+  const plan = { name: 'plan', key: ann, limit: 0, window: 'month', credits: true };
+  await limiter.credits(plan).add({ id: 'pack', amount: 5 });
+  expect((await limiter.consume([plan, { counter: stock, key: sku }])).allowed).toBe(false);
+  expect((await limiter.consume({ ...plan, window: 'year', cost: 5 })).allowed).toBe(true);
+});
+
+describe('a job that is cut off once its room is set aside uses none of the pace', () => {
+  const limitsOf = ({ ann, sku }) => [
+    { name: 'slots', key: sku, limit: 1, algorithm: 'concurrency', hold: '1h' },
+    { name: 'daily', key: ann, limit: 1, window: '1d' },
+  ];
+  const job = (each) => each.limiter.run(limitsOf(each), () => 'ran', { maxWait: 0 });
+
+  test.each(['job', 'peek'])('by a death, which a %s is the first to meet', async (first) => {
+    const clock = createClock();
+    const [doomed, next] = [await shop({ clock }), await shop({ clock })];
+    expect(await diesAt(inPhase('decide'), () => job(doomed))).toBe(true);
+    clock.advance(60_000);
+    if (first === 'peek') await next.limiter.peek(limitsOf(next)[1]);
+    expect(await job(next)).toBe('ran');
+    await expect(job(next)).rejects.toMatchObject({ code: 'REFUSED' });
+  });
+
+  test('by a lost reply', async () => {
+    const own = await shop({ clock: createClock() });
+    const lose = (step, send) =>
+      inPhase('prepare')(step) ? send().then(() => Promise.reject(unavailable('the reply was lost'))) : send();
+    await expect(intercepting(lose, () => job(own))).rejects.toMatchObject({ decision: { reason: 'store-error' } });
+    await eventually(async () => expect(await job(own)).toBe('ran'));
+  });
 });
 
 describe('when the process dies at any of its calls', () => {

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { isOpen, processesOf } from '../support/local';
 import { seeded } from '../support/property';
-import { admitted, describeRedis, describeStores, standing, times } from '../support/stores';
+import { admitted, describeRedis, describeStores, inTurn, standing, stored, times } from '../support/stores';
 
 const vendor = { name: 'vendor', key: 'all', limit: 10, window: 1010 };
 const NOW = { maxWait: 0 };
@@ -113,6 +113,22 @@ describeStores('pacing', (make) => {
     expect((await tryJob(limiter, [slots, vendor])).retryAfterMs).toBe(1);
   });
 
+  test.each([{}, { align: 'first-hit' }, { hold: '1m' }, { retain: '1d', journal: true }])(
+    'on %j, a key’s first job keeps all of it, however often another limit refuses',
+    async (fields) => {
+      const { limiter, clock } = make();
+      const daily = { ...vendor, limit: 2, window: '1d', ...fields };
+      const slots = { name: 'slots', key: 'a', limit: 1, algorithm: 'concurrency', hold: '1h' };
+      const taken = await limiter.consume(slots);
+      for (let tries = 0; tries < 3; tries++) {
+        expect((await tryJob(limiter, [slots, daily])).limits[1]).toMatchObject({ allowed: true, remaining: 2 });
+        clock.advance(80);
+      }
+      await taken.refund();
+      expect(await inTurn(3, () => started(1, limiter, [slots, daily]))).toEqual([1, 1, 0]);
+    },
+  );
+
   test('it follows an override and a grant, and a shadow limit only reports it', async () => {
     const { limiter, clock } = make();
     beforeEdge(clock, 1);
@@ -167,6 +183,20 @@ describeStores('pacing', (make) => {
 });
 
 describeRedis('pacing', (make) => {
+  test('a start that is given back leaves no entry', async () => {
+    const { limiter, clock, admins } = make({ prefix: 'entries' });
+    const entries = async () =>
+      (await Promise.all(admins.map((admin) => stored(admin, 'entries:*:pace')))).flatMap(Object.values);
+    const refunded = () => tryJob(limiter, vendor, ({ refund }) => refund());
+    await refunded();
+    expect(await entries()).toEqual([]);
+    const at = clock.now;
+    await tryJob(limiter, vendor);
+    clock.advance(1);
+    await refunded();
+    expect(await entries()).toEqual([`${at}:1 `]);
+  });
+
   test('holds over all processes', async () => {
     const { limiters, clock } = processesOf(make, 3);
     const startedByAll = async () =>

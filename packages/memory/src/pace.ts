@@ -33,8 +33,9 @@ export class Pace {
 
   /** What to store, if anything has changed. */
   get changed(): StoredPace | undefined {
-    const last = this.#isChanged ? this.#starts.at(-1) : undefined;
-    return last && { starts: this.#starts, expiresAt: last.at + this.#lengthMs, usedAt: 0 };
+    if (!this.#isChanged) return undefined;
+    const last = this.#starts.at(-1);
+    return { starts: this.#starts, expiresAt: last ? last.at + this.#lengthMs : this.#tally.now, usedAt: 0 };
   }
 
   /** If the cost does not fit, notes when enough will have aged. */
@@ -59,6 +60,7 @@ export class Pace {
     const later = starts[index];
     if (!later && paced >= PARTS && partOf((starts[index - 1] as Start).at) === partOf(at)) index--;
     starts[index] = { at: later?.at ?? at, amount: Math.max(0, Math.min((starts[index]?.amount ?? 0) + cost, MAX)) };
+    if (cost < 0 && starts[index]?.amount === 0) starts.splice(index, 1);
     this.#isChanged = true;
     this.#total();
   }

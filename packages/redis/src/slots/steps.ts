@@ -74,10 +74,10 @@ export async function inParallel(job: Job, slots: Slots): Promise<Outcome> {
 
 /** The figures of `tally`, as they stand now that its charge has been given back. */
 export function afterUndo(tally: Tally, undone: Tally | undefined): Tally {
-  const { value, found, startedAt, part, expiresAt, ttlEndsAt, held } = undone ?? tally;
+  const { value, found, startedAt, part, expiresAt, ttlEndsAt, held, paced = tally.paced } = undone ?? tally;
   const { fromRollover, fromCredits, fromOverage, inPacks, claimed } = undone ?? tally;
   const credit = tally.operation.policy.hasCredit && { fromRollover, fromCredits, fromOverage, inPacks, claimed };
-  return { ...tally, ...credit, value, found, startedAt, part, expiresAt, ttlEndsAt, held, applied: 0 };
+  return { ...tally, ...credit, value, found, startedAt, part, expiresAt, ttlEndsAt, held, paced, applied: 0 };
 }
 
 /** The operations, in the periods that a step reached `at` that time. */

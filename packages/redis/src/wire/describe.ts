@@ -12,7 +12,7 @@ import {
 } from '@tallygate/core';
 import type { Entry } from '../batching/batch.js';
 import { type WireJob, writeJob, writeOp } from './format.generated.js';
-import { declaresBefore, declaresHolds, noteTicketOf, pushOperationKeys } from './keys.js';
+import { declaresBefore, declaresHolds, declaresPace, noteTicketOf, pushOperationKeys } from './keys.js';
 
 /** A backlog that has not cleared in this many calls gets larger ones, or a distant Redis would never catch up. */
 const PATIENT_CALLS: number = 8;
@@ -49,7 +49,7 @@ function describeOperation(operation: Operation, period: Period, entry: Entry, i
     hold: (onReservation && job.verb !== 'amend' ? 0 : holdMs) || undefined,
     blockFor: policy.blockFor,
     resets: policy.resetsAfterBlock || undefined,
-    paced: policy.isPaced || undefined,
+    paced: declaresPace(operation, job) || undefined,
     shadow: policy.shadow || undefined,
     ttl: policy.ttlMs || undefined,
     mustExist: policy.mustExist || undefined,

@@ -22,6 +22,11 @@ export function declaresHolds({ policy, holdMs }: Operation, { job, allHolds }: 
   return policy.holdMs > 0 || holdMs > 0 || allHolds || job.verb === 'reset' || job.step !== undefined;
 }
 
+/** Another's intent may be in the pace, whether or not the call that meets it is paced. */
+export function declaresPace({ policy }: Operation, { verb, step }: Job): boolean {
+  return policy.isPaced || (verb === 'drop' && step?.dueInMs === undefined && policy.lengthMs > 0);
+}
+
 /** The ticket that names the operation's note, if the job may read or write one. */
 export function noteTicketOf(operation: Operation, job: Job): string | undefined {
   return job.ticket && job.verb !== 'refund' && (isOnReservation(job) || isNoted(operation, job))
@@ -61,7 +66,7 @@ export function pushOperationKeys(
   if (period.previousPath && holds) keys.push(beside(owner + period.previousPath, 'holds'));
   if (policy.algorithm.keys.hasEntries) keys.push(beside(cell, 'entries'));
   if (policy.blockFor || job.verb === 'reset') keys.push(owner + policy.blockPath);
-  if (policy.isPaced || job.verb === 'reset') keys.push(owner + policy.pacePath);
+  if (declaresPace(operation, job) || job.verb === 'reset') keys.push(owner + policy.pacePath);
   if (job.verb === 'reset') keys.push(...splitPathsOf(cell));
   else if (policy.keptMs > 0) pushPeriodKeys(keys, owner, operation, period, entry);
   if (policy.journal) keys.push(beside(cell, 'journal'));
