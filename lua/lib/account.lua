@@ -33,9 +33,8 @@ function account.open(job, onlyReads)
     if op.blockFor then
       cell.block, key = read(keys[key]), key + 1
     end
-    if op.paced then
-      cell.paceKey, key = keys[key], key + 1
-    end
+    local paceKey = op.paced and keys[key]
+    key = paceKey and key + 1 or key
     if op.listed then
       cell.periodsKey, key = keys[key], key + 1
       if cell.missing and not onlyReads then
@@ -69,9 +68,9 @@ function account.open(job, onlyReads)
     if cell.held and op.cost < 0 then
       cell.incoming = require('lib.incoming').total(cell)
     end
-    -- A lapse is no correction of what this operation started, and an intent that is dropped names its own start.
-    if op.paced and job.verb ~= 'drop' and job.verb ~= 'forget' then
-      require('lib.pace').open(cell, op.chargedAt)
+    -- It is opened after the sweep, since a lapse is no correction of what this operation started.
+    if paceKey then
+      require('lib.pace').open(cell, paceKey)
     end
     opened[index] = cell
   end

@@ -171,6 +171,12 @@ function intents.giveBack(cell, intent, isPrevious)
   if isUnused and not cell.held then
     write('UNLINK', cell.key)
     cell.missing, cell.expiresAt, cell.ttlEndsAt = true, nil, nil
+    if cell.split then
+      require('lib.split').remove(cell.split)
+    end
+    if cell.op.listed then
+      require('lib.periods').remove(cell)
+    end
   end
 end
 

@@ -18,9 +18,7 @@ local function total(cell)
   cell.paced = math.min(sum, MAX)
 end
 
--- `chargedAt` is the time of the start that the job corrects, if it makes none.
-function pace.open(cell, chargedAt)
-  local key = cell.paceKey
+function pace.open(cell, key)
   local text, times, amounts, read = redis.pcall('GET', key) or '', {}, {}, 1
   for from, at, amount, after in string.gmatch(type(text) == 'string' and text or '', '()(%d+):(%d+) ()') do
     read = from == read and after or 0
@@ -31,7 +29,7 @@ function pace.open(cell, chargedAt)
   if type(text) ~= 'string' or read ~= #text + 1 then
     require('lib.corrupt')(key, text)
   end
-  cell.pace = { times = times, amounts = amounts, chargedAt = chargedAt }
+  cell.pace = { key = key, times = times, amounts = amounts, chargedAt = cell.op.chargedAt }
   total(cell)
 end
 
@@ -78,13 +76,13 @@ end
 function pace.save(cell)
   local times, amounts, parts = cell.pace.times, cell.pace.amounts, {}
   if cell.pace.changed and not times[1] then
-    write('UNLINK', cell.paceKey)
+    write('UNLINK', cell.pace.key)
   elseif cell.pace.changed then
     for index = 1, #times do
       parts[index] = string.format('%d:%d ', times[index], amounts[index])
     end
     local ttl = times[#times] + cell.op.length - call.now + call.grace
-    write('SET', cell.paceKey, table.concat(parts), 'PX', string.format('%d', ttl))
+    write('SET', cell.pace.key, table.concat(parts), 'PX', string.format('%d', ttl))
   end
 end
 

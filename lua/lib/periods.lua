@@ -9,6 +9,10 @@ local format = string.format
 
 local periods = {}
 
+local function memberOf(cell)
+  return format('%d:%d:%s', cell.op.start, cell.op.stop, string.match(cell.key, '[^:]+$'))
+end
+
 -- A key of another type must fail the job before it writes.
 function periods.check(cell)
   redis.call('ZMSCORE', cell.periodsKey, '')
@@ -18,7 +22,7 @@ end
 function periods.add(cell, ttl)
   local op, key = cell.op, cell.periodsKey
   local left = redis.call('PTTL', key)
-  write('ZADD', key, format('%d', op.stop), format('%d:%d:%s', op.start, op.stop, string.match(cell.key, '[^:]+$')))
+  write('ZADD', key, format('%d', op.stop), memberOf(cell))
   if left == -2 or life.isShorter(left, ttl) then
     write('PEXPIRE', key, format('%d', ttl))
   end
@@ -28,6 +32,10 @@ function periods.add(cell, ttl)
   if gone and gone[1] then
     write('ZREM', key, unpack(gone))
   end
+end
+
+function periods.remove(cell)
+  write('ZREM', cell.periodsKey, memberOf(cell))
 end
 
 return periods

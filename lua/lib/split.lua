@@ -71,4 +71,10 @@ function splits.follow(cell, endsAt, as)
   return require('lib.spending').follow(cell, endsAt, isCharge)
 end
 
+-- For a period that turns out to have had no charge, so its limit and what rolls over are still open.
+function splits.remove(split)
+  require('lib.write')('UNLINK', KEYS[split.at])
+  split.expiresAt, split.limit = nil, nil
+end
+
 return splits

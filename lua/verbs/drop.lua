@@ -7,8 +7,9 @@ return function(job)
   for _, cell in ipairs(opened) do
     for _, each in ipairs({ cell, cell.previous }) do
       local intent = intents.take(job, each)
-      if intent and intent.pacedAt and each.paceKey then
-        require('lib.pace').open(each, intent.pacedAt)
+      if intent and each.pace then
+        -- The start to correct is the intent's, if it made one, and not that of the operation that met it.
+        each.pace.chargedAt = intent.pacedAt or -math.huge
       end
       if intent then
         intents.giveBack(each, intent, each ~= cell)

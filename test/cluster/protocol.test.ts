@@ -131,6 +131,52 @@ test('a sold-out purchase leaves no claim on the packs', async () => {
   expect((await limiter.consume({ ...plan, window: 'year', cost: 5 })).allowed).toBe(true);
 });
 
+test('a sold-out purchase does not fix what rolls over', async () => {
+  const clock = createClock(Date.parse('2027-01-31T23:59Z'));
+  const { limiter, stock, ann, sku } = await shop({ clock });
+  const plan = { name: 'plan', key: ann, limit: 1000, window: 'month', anchor: '2027-01-01', rollover: 1000 };
+  const { reservationId } = await limiter.reserve({ ...plan, cost: 400, hold: '1h' });
+  clock.advance(120_000);
+  expect((await limiter.consume([plan, { counter: stock, key: sku }])).allowed).toBe(false);
+  await limiter.cancel(reservationId);
+  expect((await limiter.consume({ ...plan, cost: 2000 })).allowed).toBe(true);
+});
+
+test.each([
+  { window: '1d' },
+  { window: '1d', align: 'first-hit' },
+  { window: '1d', hold: '1m' },
+  { window: '1d', algorithm: 'sliding' },
+  { window: '1d', algorithm: 'sliding-log' },
+  { window: '1d', algorithm: 'token-bucket' },
+  { window: 'month', retain: '400d', journal: true, notifyAt: ['50%'] },
+  { window: 'month', anchor: '2026-01-01', rollover: 5, overage: 5 },
+])('a sold-out job stores nothing for a new key of %j', async (fields) => {
+  const { limiter, stock, ann, sku } = await shop();
+  const limits = [
+    { name: 'plan', key: ann, limit: 2, ...fields },
+    { counter: stock, key: sku },
+  ];
+  await expect(limiter.run(limits, () => 'ran', { maxWait: 0 })).rejects.toMatchObject({ code: 'REFUSED' });
+  expect((await rig.onEach(({ admin }) => admin.keys(`*{${ann}}:plan:*`))).flat()).toEqual([]);
+});
+
+test('a drop that meets a corrupt pace keeps its intent, for whoever comes once that is mended', async () => {
+  const clock = createClock();
+  const { limiter, stock, ann, sku } = await shop({ clock });
+  const daily = { name: 'daily', key: ann, limit: 1, window: '1d' };
+  const [{ admin }, pace] = [rig.cluster.servers[0], `shop:1:{${ann}}:daily:1d:pace`];
+  await pausingAt(
+    ({ verb }) => verb === 'drop',
+    () => admin.set(pace, 'nonsense'),
+    () => limiter.run([daily, { counter: stock, key: sku }], () => 'ran', { maxWait: 0 }).catch(() => undefined),
+  );
+  expect(await admin.del(pace)).toBe(1);
+  expect(await admin.zcard((await admin.keys('*:daily:*:holds'))[0])).toBe(1);
+  clock.advance(60_000);
+  expect((await limiter.consume(daily)).allowed).toBe(true);
+});
+
 describe('a job that is cut off once its room is set aside uses none of the pace', () => {
   const limitsOf = ({ ann, sku }) => [
     { name: 'slots', key: sku, limit: 1, algorithm: 'concurrency', hold: '1h' },
