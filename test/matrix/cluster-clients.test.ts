@@ -22,6 +22,21 @@ test.each([...CLIENTS.map(({ name }) => [name, 'its defaults', {}]), ...SETTINGS
   },
 );
 
+test.each(SETTINGS.filter(([, , options]) => options.enableAutoPipelining))(
+  '%s with %s sends calls for several shards in one turn, and fails none of the app’s own',
+  async (name, _, options) => {
+    const client = await rig.clusterClient(name, options);
+    const limits = [0, 1, 2].map((shard) => limitOn(shard, 9));
+    const keys = limits.map(({ key }) => key);
+    const limiter = await rig.warm(rig.limiter(client), keys);
+    for (let round = 1; round <= 5; round++) {
+      const decisions = Promise.all(limits.map((limit) => limiter.consume(limit)));
+      expect(await Promise.all(keys.map((key) => client.get(`{${key}}`)))).toEqual([null, null, null]);
+      expect((await decisions).map(({ limits: [{ used }] }) => used)).toEqual([round, round, round]);
+    }
+  },
+);
+
 describe.each(CLUSTER_ENTRANCES)('%s', (name) => {
   test('a lost reply is charged once', async () => {
     const balance = (await rig.connect(name)).counter({ name: 'balance' });

@@ -21,6 +21,8 @@ interface NodeRedis {
 
 interface IoRedis {
   call(command: string, args: (string | number)[]): Promise<unknown>;
+  pipeline(commands: unknown[][]): { exec(): Promise<[[error: unknown, reply: unknown]]> };
+  options?: { enableAutoPipelining?: boolean };
   isCluster?: boolean;
   stream?: object;
   connectionPool?: { getInstanceByKey(address: string): IoRedis | undefined };
@@ -108,8 +110,19 @@ function nodeRedisAdapter(client: NodeRedis): ClientAdapter {
   };
 }
 
+/**
+ * On Cluster, iovalkey picks a script's automatic pipeline by its SHA-1 and not its keys, and then rejects all that is in
+ * a pipeline for two nodes, the app's own commands too.
+ */
+async function callAlone(client: IoRedis, command: string, args: (string | number)[]): Promise<unknown> {
+  const [[error, reply]] = await client.pipeline([['call', command, args]]).exec();
+  if (error) throw error;
+  return reply;
+}
+
 function ioRedisAdapter(client: IoRedis): ClientAdapter {
   const isCluster = client.isCluster === true;
+  const goesAlone = isCluster && client.options?.enableAutoPipelining;
   const nodeOf = (slot: number): string => client.slots?.[slot]?.[0] ?? '';
   return {
     isCluster,
@@ -118,7 +131,10 @@ function ioRedisAdapter(client: IoRedis): ClientAdapter {
     socketOf: (slot) => (isCluster ? client.connectionPool?.getInstanceByKey(nodeOf(slot as number)) : client)?.stream,
     rediscover: () => client.refreshSlotsCache?.(),
     // iovalkey prefixes and routes a command only if its name is in lower case.
-    evaluate: (command, script, keys, args) => client.call(command, [script, keys.length, ...keys, ...args]),
+    evaluate(command, script, keys, given) {
+      const args = [script, keys.length, ...keys, ...given];
+      return goesAlone ? callAlone(client, command, args) : client.call(command, args);
+    },
   };
 }
 
