@@ -72,6 +72,15 @@ async function setUp({ view = {}, limiter: more = {}, ...options } = {}) {
 
 const textOf = async (locator) => (await locator.innerText()).replace(/\s+/g, ' ').trim();
 
+/** The call that `act` leads to, which waits until the test lets it go on. */
+async function hold(page, api, act) {
+  let arrive: (route) => void;
+  const held = new Promise((resolve) => (arrive = resolve));
+  await page.route(new RegExp(`api=${api}`), arrive, { times: 1 });
+  await act();
+  return held;
+}
+
 test('by keyboard alone, a refused customer is found, understood and given more', async () => {
   const { limiter, tokens, page, open, region, dialog, get } = await setUp();
   await limiter.consume({ ...tokens, key: 'acme', cost: 1200 });
@@ -101,6 +110,34 @@ test('by keyboard alone, a refused customer is found, understood and given more'
   expect((await get('log')).entries).toMatchObject([{ after: { Granted: 5000 }, user: 'sam@example.com' }]);
   await page.goBack();
   await page.getByRole('heading', { name: 'Overview' }).waitFor();
+});
+
+test.each([
+  ['5', '1,205'],
+  ['5,', 'is not valid'],
+])('what was shown for an amount of %p goes with the next keystroke', async (typed, shown) => {
+  const { limiter, tokens, page, open, button, dialog } = await setUp();
+  await limiter.consume({ ...tokens, key: 'acme', cost: 1200 });
+  await open({ key: 'acme' });
+  await button('Give them more').click();
+  await dialog.getByLabel('Amount').fill(typed);
+  await dialog.getByText(shown).first().waitFor();
+  const route = await hold(page, 'preview', () => dialog.getByLabel('Amount').fill('5,000'));
+  expect(await textOf(dialog.locator('.outlook'))).toBe('Reading the figures…');
+  expect(await button('Grant', dialog).isDisabled()).toBe(true);
+  await route.continue();
+  expect(await textOf(dialog.getByRole('row', { name: /^Limit/ }))).toBe('Limit 1,200 6,200');
+});
+
+test('the matches of earlier text are not offered', async () => {
+  const { page, open } = await setUp();
+  await open();
+  await page.getByRole('combobox').fill('a');
+  await page.getByRole('option', { name: 'Acme Ltd acme' }).waitFor();
+  const route = await hold(page, 'search', () => page.getByRole('combobox').fill('ann'));
+  expect(await page.getByRole('option').count()).toBe(0);
+  await route.continue();
+  expect(await textOf(page.getByRole('option'))).toBe('Open the key ann');
 });
 
 test('the overview draws the hour and leads to who is refused, who is banned and then unbanned by an undo', async () => {
@@ -213,9 +250,7 @@ test("another origin's page can neither change, read nor frame it, though the ap
 
 test('it shows that it is loading, that a key or page is not found, and that the log is empty', async () => {
   const { page, open } = await setUp();
-  const held = new Promise((resolve) => page.route(/api=customer/, resolve, { times: 1 }));
-  await open({ key: 'nobody' });
-  const route = await held;
+  const route = await hold(page, 'customer', () => open({ key: 'nobody' }));
   await page.getByRole('status', { name: 'Loading' }).waitFor();
   await route.continue();
   await page.getByText('Nothing is known of this key').waitFor();

@@ -2,6 +2,7 @@
 import type { JSX } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
 import type { Change, Logged, Preview } from '../src/desk/views.js';
+import { useAnswer } from './answer.js';
 import { call, type Failure } from './api.js';
 import { sentence } from './format.js';
 import { KeyName, namesIn, showFigure, Table } from './parts.js';
@@ -19,7 +20,6 @@ interface Form {
   readonly isGrave?: true;
 }
 
-const PAUSE_MS: number = 200;
 const LASTS: Field = { name: 'for', label: 'For how long', hint: '1h, 30d, or empty for no end.' };
 const units = (label: string, hint: string): Field => ({ name: 'amount', label, hint });
 
@@ -82,32 +82,21 @@ export function ChangeDialog({ proposed, onClose }: { proposed: Change; onClose(
   // One id for the life of the dialog, so that a second click or a retry changes nothing more.
   const [id] = useState(newId);
   const [typed, setTyped] = useState<Partial<Record<Field['name'] | 'note', string>>>({});
-  const [seen, setSeen] = useState<{ of: string; preview?: Preview; failure?: Failure }>();
   const [sending, setSending] = useState<true | Failure>();
   const change = {
     ...proposed,
     ...Object.fromEntries(fields.map(({ name }) => [name, typed[name]?.trim() || undefined])),
   };
-  const text = JSON.stringify(change);
   const isFilled = !fields.some(({ name }) => name === 'amount' && !typed.amount?.trim());
-  const isReady = seen?.of === text && seen.preview !== undefined;
+  const seen = useAnswer<{ preview?: Preview; failure?: Failure }>(isFilled ? JSON.stringify(change) : undefined, () =>
+    call<Preview>({ api: 'preview' }, { change }).then(
+      (preview) => ({ preview }),
+      (failure: Failure) => ({ failure }),
+    ),
+  );
+  const isReady = seen?.preview !== undefined;
 
   useEffect(() => dialog.current?.showModal(), []);
-  useEffect(() => {
-    let isWanted = isFilled;
-    async function ask(): Promise<void> {
-      const answer = await call<Preview>({ api: 'preview' }, { change }).then(
-        (preview) => ({ preview }),
-        (failure: Failure) => ({ failure }),
-      );
-      if (isWanted) setSeen({ of: text, ...answer });
-    }
-    const timer = isFilled ? setTimeout(ask, seen ? PAUSE_MS : 0) : undefined;
-    return () => {
-      isWanted = false;
-      clearTimeout(timer);
-    };
-  }, [text]);
 
   async function submit(event: Event): Promise<void> {
     event.preventDefault();
@@ -160,10 +149,10 @@ export function ChangeDialog({ proposed, onClose }: { proposed: Change; onClose(
             ))}
           </div>
         )}
-        <div class={isReady || seen?.failure ? 'outlook' : 'outlook pending'} aria-live="polite">
-          {isFilled && seen?.preview && <Outlook preview={seen.preview} />}
-          {isFilled && seen?.failure && <p class="error">{sentence(seen.failure.message)}</p>}
-          {!(isFilled && seen) && <p>{isFilled ? 'Reading the figures…' : 'Give an amount to see what changes.'}</p>}
+        <div class={seen ? 'outlook' : 'outlook pending'} aria-live="polite">
+          {seen?.preview && <Outlook preview={seen.preview} />}
+          {seen?.failure && <p class="error">{sentence(seen.failure.message)}</p>}
+          {!seen && <p>{isFilled ? 'Reading the figures…' : 'Give an amount to see what changes.'}</p>}
         </div>
         <div>
           <label for="note">Note</label>

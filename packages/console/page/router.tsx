@@ -1,5 +1,5 @@
 import type { ComponentChildren, JSX } from 'preact';
-import { useEffect, useState } from 'preact/hooks';
+import { useEffect, useLayoutEffect, useState } from 'preact/hooks';
 import { hrefOf, type Query } from './api.js';
 
 export function go(query: Query): void {
@@ -15,7 +15,7 @@ export function useQuery(): URLSearchParams {
 }
 
 export function useTitle(title: string): void {
-  useEffect(() => {
+  useLayoutEffect(() => {
     document.title = `${title} · Tallygate`;
   }, [title]);
 }

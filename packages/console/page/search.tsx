@@ -1,12 +1,11 @@
 import type { JSX } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
 import type { Matches } from '../src/desk/views.js';
+import { useAnswer } from './answer.js';
 import { call } from './api.js';
 import { addressIn } from './format.js';
 import { KeyName } from './parts.js';
 import { go } from './router.js';
-
-const PAUSE_MS: number = 150;
 
 function find(text: string): Promise<Matches> {
   return call<Matches>({ api: 'search', text }).catch(() => ({
@@ -19,11 +18,11 @@ function find(text: string): Promise<Matches> {
 export function Search(): JSX.Element {
   const input = useRef<HTMLInputElement>(null);
   const [typed, setTyped] = useState('');
-  const [answer, setAnswer] = useState<Matches & { text: string }>();
   const [chosen, setChosen] = useState(0);
   const [isFocused, setFocused] = useState(false);
   const text = typed.trim();
-  const matches = answer && text && isFocused ? [...answer.found, ...answer.readings] : [];
+  const answer = useAnswer(text, () => find(text));
+  const matches = answer && isFocused ? [...answer.found, ...answer.readings] : [];
 
   useEffect(() => {
     addEventListener('keydown', (event) => {
@@ -33,24 +32,14 @@ export function Search(): JSX.Element {
     });
   }, []);
 
-  useEffect(() => {
-    let isWanted = true;
-    async function ask(): Promise<void> {
-      const found = text ? await find(text) : undefined;
-      if (!isWanted) return;
-      setAnswer(found && { ...found, text });
-      setChosen(0);
-    }
-    const timer = setTimeout(ask, PAUSE_MS);
-    return () => {
-      isWanted = false;
-      clearTimeout(timer);
-    };
-  }, [text]);
+  function type(value: string): void {
+    setTyped(value);
+    setChosen(0);
+  }
 
   function open(key: string | undefined): void {
     if (key === undefined) return;
-    setTyped('');
+    type('');
     input.current?.blur();
     go({ key });
   }
@@ -60,11 +49,11 @@ export function Search(): JSX.Element {
     if (step && matches.length > 0) {
       event.preventDefault();
       setChosen((chosen + step + matches.length) % matches.length);
-    } else if (event.key === 'Escape') setTyped('');
+    } else if (event.key === 'Escape') type('');
     else if (event.key === 'Enter' && text) {
       // A paste and Enter come before the list does.
-      const { found, readings } = answer?.text === text ? answer : await find(text);
-      open([...found, ...readings][answer?.text === text ? chosen : 0]?.key);
+      const { found, readings } = answer ?? (await find(text));
+      open([...found, ...readings][chosen]?.key);
     }
   }
 
@@ -87,7 +76,7 @@ export function Search(): JSX.Element {
         spellcheck={false}
         maxLength={4096}
         value={typed}
-        onInput={(event) => setTyped(event.currentTarget.value)}
+        onInput={(event) => type(event.currentTarget.value)}
         onKeyDown={onKey}
         onFocus={() => setFocused(true)}
         onBlur={() => setFocused(false)}
