@@ -1,7 +1,7 @@
 -- An intent is the room that a decision across slots has set aside on a cell, as a hold that never lapses by itself.
 --
 -- Its ticket is "~<id>/<decider>/<guards>/<fresh>", and its score is `holds.BAND` plus the time when it is due.
--- `decider` is the hash tag of its verdict, and `fresh` is 1 if the intent made the cell or started its window.
+-- `decider` is the hash tag of its verdict, and `fresh` is 1 if intents alone made the cell or started its window.
 -- One that is in a pace goes on with "p<time>", so that whoever drops it can take it out of that too.
 -- Each guard is also a member of its own, "~/<guard>:0", which keeps rivals out. A ticket as a guard pins its hold too.
 -- A job with a record has the same members in a set of their own, its lock.
@@ -62,13 +62,20 @@ local function ticketOf(job, guards, isFresh)
   return format('~%s/%s/%s/%d', job.intent, job.decider, guards, isFresh and 1 or 0)
 end
 
+-- Whether all of a limit's usage is set aside, by intents that found none. Whichever is dropped last clears the cell.
+local function joinsFresh(cell)
+  local isAllHeld = cell.hasIntents and cell.value == cell.held and not cell.op.rule.signed
+  local first = isAllHeld and redis.call('ZRANGEBYSCORE', cell.holdsKey, FIRST, LAST, 'LIMIT', '0', '1')[1]
+  return first and string.find(first, '/1[^/]*$')
+end
+
 -- Takes `amount`, or keeps room for an addition if it is negative. The cell stays until `heldUntil` at least.
 function intents.add(job, cell, amount, heldUntil)
-  local due, guards = call.now + job.dueIn, job.guards or ''
+  local due, guards, joins = call.now + job.dueIn, job.guards or '', joinsFresh(cell)
   local moved = amount > 0 and cells.move(cell, amount, cell.op.chargedAt) or amount
   cell.hasIntents = true
   local paced = cell.pace and amount > 0 and format('p%d', cell.op.chargedAt or call.now) or ''
-  local ticket = ticketOf(job, guards, cell.missing or cell.opened) .. paced
+  local ticket = ticketOf(job, guards, cell.missing or cell.opened or joins) .. paced
   -- A log's expiry is that of its last entry, and only a charge may move it.
   local keptUntil = cell.op.rule.hasEntries and call.now or due + MARGIN
   holds.add(cell, ticket, moved, math.max(heldUntil or 0, keptUntil), BAND + due)

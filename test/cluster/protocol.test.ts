@@ -142,7 +142,7 @@ test('a sold-out purchase does not fix what rolls over', async () => {
   expect((await limiter.consume({ ...plan, cost: 2000 })).allowed).toBe(true);
 });
 
-test.each([
+describe.each([
   { window: '1d' },
   { window: '1d', align: 'first-hit' },
   { window: '1d', hold: '1m' },
@@ -151,14 +151,27 @@ test.each([
   { window: '1d', algorithm: 'token-bucket' },
   { window: 'month', retain: '400d', journal: true, notifyAt: ['50%'] },
   { window: 'month', anchor: '2026-01-01', rollover: 5, overage: 5 },
-])('a sold-out job stores nothing for a new key of %j', async (fields) => {
-  const { limiter, stock, ann, sku } = await shop();
-  const limits = [
-    { name: 'plan', key: ann, limit: 2, ...fields },
-    { counter: stock, key: sku },
-  ];
-  await expect(limiter.run(limits, () => 'ran', { maxWait: 0 })).rejects.toMatchObject({ code: 'REFUSED' });
-  expect((await rig.onEach(({ admin }) => admin.keys(`*{${ann}}:plan:*`))).flat()).toEqual([]);
+])('a new key of %j', (fields) => {
+  test.each([1, 3])('has nothing stored after %i sold-out jobs at once', async (jobs) => {
+    const { limiter, stock, ann, sku } = await shop();
+    const limits = [
+      { name: 'plan', key: ann, limit: 3, ...fields },
+      { counter: stock, key: sku },
+    ];
+    const job = () => limiter.run(limits, () => 'ran', { maxWait: 0 }).catch(({ code }) => code);
+    expect(await times(jobs, job)).toEqual(Array(jobs).fill('REFUSED'));
+    expect((await rig.onEach(({ admin }) => admin.keys(`*{${ann}}:plan:*`))).flat()).toEqual([]);
+  });
+});
+
+test.each(['first', 'second'])('a new key keeps a sale that overlaps a refusal, and comes %s', async (place) => {
+  const { limiter, stock, ann, sku, other } = await shop();
+  const plan = { name: 'plan', key: ann, limit: 3, window: 'month', retain: '400d' };
+  await stock.set(sku, 1);
+  const carts = place === 'first' ? [sku, other] : [other, sku];
+  expect(admitted(await times(2, (at) => limiter.consume([plan, { counter: stock, key: carts[at] }])))).toBe(1);
+  expect((await limiter.peek(plan)).limits[0].used).toBe(1);
+  expect(await rig.cluster.servers[0].admin.zcard(`shop:1:{${ann}}:plan:month:~periods`)).toBe(1);
 });
 
 test('a drop that meets a corrupt pace keeps its intent, for whoever comes once that is mended', async () => {
