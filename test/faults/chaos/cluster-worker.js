@@ -60,9 +60,9 @@ async function main() {
   }
 
   // Only an idempotency key can finish what a dead process began, or find a cart again.
-  async function shopper() {
+  async function shopper(nextOrder) {
     while (isOpen) {
-      const order = ORDERS[random(ORDERS.length)]();
+      const order = nextOrder();
       await run(order, isDoomed || order.kind === 'cart' || random(2) === 0);
       await sleep(random(10));
     }
@@ -77,7 +77,8 @@ async function main() {
 
   await tell('ready');
   await once(process, 'message');
-  const lanes = Array.from({ length: 6 }, () => [shopper(), bargainHunter()]).flat();
+  // A shopper keeps to one kind of order, so that a fault finds each kind under way.
+  const lanes = ORDERS.flatMap((nextOrder) => [shopper(nextOrder), bargainHunter()]);
   while ((await once(process, 'message'))[0] === 'burst') {
     lanes.push(...Array.from({ length: BURST }, () => run(purchase('sale', 'stock', 1))));
   }
