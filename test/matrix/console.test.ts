@@ -140,6 +140,19 @@ test('the matches of earlier text are not offered', async () => {
   expect(await textOf(page.getByRole('option'))).toBe('Open the key ann');
 });
 
+test('a search that failed is made again when its text comes back', async () => {
+  const { page, open } = await setUp();
+  await open();
+  await page.route(/api=search/, (route) => route.abort(), { times: 1 });
+  await page.getByRole('combobox').fill('ltd');
+  await page.getByText('own search did not answer').waitFor();
+  await page.keyboard.press('Escape');
+  await page.keyboard.insertText('ltd');
+  await page.keyboard.press('Enter');
+  await page.waitForURL(/key=/);
+  expect(new URL(page.url()).search).toBe('?key=acme');
+});
+
 test('the overview draws the hour and leads to who is refused, who is banned and then unbanned by an undo', async () => {
   const { limiter, page, open, region, button, dialog } = await setUp();
   const key = ipKey('203.0.113.7');

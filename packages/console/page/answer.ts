@@ -1,4 +1,4 @@
-import { useEffect, useRef, useState } from 'preact/hooks';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 
 const PAUSE_MS: number = 150;
 
@@ -9,7 +9,7 @@ const PAUSE_MS: number = 150;
 export function useAnswer<Answer>(question: string | undefined, ask: () => Promise<Answer>): Answer | undefined {
   const [last, setLast] = useState<{ question: string; answer: Answer }>();
   const pauseMs = useRef(0);
-  useEffect(() => {
+  useLayoutEffect(() => {
     let isWanted = true;
     const timer = setTimeout(async () => {
       if (!question) return;
@@ -20,6 +20,7 @@ export function useAnswer<Answer>(question: string | undefined, ask: () => Promi
     return () => {
       isWanted = false;
       clearTimeout(timer);
+      setLast(undefined);
     };
   }, [question]);
   return last?.question === question ? last?.answer : undefined;
