@@ -67,6 +67,9 @@ function cells.save(cell, as)
   if cell.pace then
     require('lib.pace').save(cell)
   end
+  if cell.hasIntents and as ~= 'lapse' then
+    require('lib.holds').endFresh(cell)
+  end
   local own = rule.expiry(cell, op, now)
   if own and op.retain then
     own = own + op.retain

@@ -17,6 +17,7 @@ local holds = {
 
 -- 36,500 days.
 local FOREVER = 3153600000000
+local FRESH = '~fresh:0'
 
 local function stemOf(op, ticket)
   return op.rule.book and format('%s@%d', ticket, op.chargedAt or call.now) or ticket
@@ -95,6 +96,16 @@ function holds.replace(cell, hold, ticket, amount, at)
   write('ZREM', cell.holdsKey, hold.member)
   cell.held = math.max(0, cell.held - hold.amount)
   holds.add(cell, ticket, amount, at)
+end
+
+-- Notes that intents alone have made the cell or started its window, which then goes with the last of them.
+function holds.markFresh(cell)
+  write('ZADD', cell.holdsKey, format('%d', 2 * holds.BAND), FRESH)
+end
+
+-- Any other change ends that. Says whether the cell was fresh.
+function holds.endFresh(cell)
+  return write('ZREM', cell.holdsKey, FRESH) == 1
 end
 
 return holds

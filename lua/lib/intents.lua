@@ -1,8 +1,7 @@
 -- An intent is the room that a decision across slots has set aside on a cell, as a hold that never lapses by itself.
 --
--- Its ticket is "~<id>/<decider>/<guards>/<fresh>", and its score is `holds.BAND` plus the time when it is due.
--- `decider` is the hash tag of its verdict, and `fresh` is 1 if intents alone made the cell or started its window.
--- One that is in a pace goes on with "p<time>", so that whoever drops it can take it out of that too.
+-- Its ticket is "~<id>/<decider>/<guards>/<paced>", and its score is `holds.BAND` plus the time when it is due.
+-- `decider` is the hash tag of its verdict. `paced` is its time in a pace, if any, for whoever takes it out of that.
 -- Each guard is also a member of its own, "~/<guard>:0", which keeps rivals out. A ticket as a guard pins its hold too.
 -- A job with a record has the same members in a set of their own, its lock.
 local call = require('lib.call')
@@ -58,29 +57,24 @@ function intents.giveWay(job)
   end
 end
 
-local function ticketOf(job, guards, isFresh)
-  return format('~%s/%s/%s/%d', job.intent, job.decider, guards, isFresh and 1 or 0)
-end
-
--- Whether all of a limit's usage is set aside, by intents that found none. Whichever is dropped last clears the cell.
-local function joinsFresh(cell)
-  local isAllHeld = cell.hasIntents and cell.value == cell.held and not cell.op.rule.signed
-  local first = isAllHeld and redis.call('ZRANGEBYSCORE', cell.holdsKey, FIRST, LAST, 'LIMIT', '0', '1')[1]
-  return first and string.find(first, '/1[^/]*$')
+local function ticketOf(job, guards, paced)
+  return format('~%s/%s/%s/%s', job.intent, job.decider, guards, paced or '')
 end
 
 -- Takes `amount`, or keeps room for an addition if it is negative. The cell stays until `heldUntil` at least.
 function intents.add(job, cell, amount, heldUntil)
-  local due, guards, joins = call.now + job.dueIn, job.guards or '', joinsFresh(cell)
+  local due, guards = call.now + job.dueIn, job.guards or ''
   local moved = amount > 0 and cells.move(cell, amount, cell.op.chargedAt) or amount
   cell.hasIntents = true
-  local paced = cell.pace and amount > 0 and format('p%d', cell.op.chargedAt or call.now) or ''
-  local ticket = ticketOf(job, guards, cell.missing or cell.opened or joins) .. paced
+  local ticket = ticketOf(job, guards, cell.pace and amount > 0 and format('%d', cell.op.chargedAt or call.now))
   -- A log's expiry is that of its last entry, and only a charge may move it.
   local keptUntil = cell.op.rule.hasEntries and call.now or due + MARGIN
   holds.add(cell, ticket, moved, math.max(heldUntil or 0, keptUntil), BAND + due)
   for guard in string.gmatch(guards, '[^,]+') do
     write('ZADD', cell.holdsKey, format('%d', 2 * BAND), guardOf(guard))
+  end
+  if cell.missing or cell.opened then
+    holds.markFresh(cell)
   end
   cells.save(cell, 'lapse')
 end
@@ -89,7 +83,10 @@ end
 -- missing is made for it, and goes with it.
 function intents.mark(job, cell)
   cell.hasIntents = true
-  holds.add(cell, ticketOf(job, '', cell.missing), 0, call.now, BAND + call.now + job.dueIn)
+  holds.add(cell, ticketOf(job, ''), 0, call.now, BAND + call.now + job.dueIn)
+  if cell.missing then
+    holds.markFresh(cell)
+  end
   cells.save(cell, 'lapse')
 end
 
@@ -97,7 +94,7 @@ end
 function intents.lock(job)
   if job.locks then
     local ttl = job.dueIn + MARGIN + job.recordTtl + call.grace
-    write('ZADD', lockOf(job), format('%d', BAND + call.now + job.dueIn), ticketOf(job, '', false))
+    write('ZADD', lockOf(job), format('%d', BAND + call.now + job.dueIn), ticketOf(job, ''))
     write('PEXPIRE', lockOf(job), format('%d', ttl))
     require('lib.life').lengthen(KEYS[job.key + job.keysEach - 1], ttl)
   end
@@ -120,11 +117,8 @@ end
 
 -- Puts the cell's last lapse back to that of its real holds. Beside many it stays as it is, which is only too late.
 local function shorten(cell)
-  cell.hasIntents = review(cell.holdsKey)
-  if not cell.hasIntents then
-    local open = redis.call('ZRANGEBYSCORE', cell.holdsKey, '0', '(' .. FIRST, 'WITHSCORES', 'LIMIT', 0, FEW)
-    cell.heldUntil = #open < 2 * FEW and (open[#open] or call.now) + 0 or cell.heldUntil
-  end
+  local open = redis.call('ZRANGEBYSCORE', cell.holdsKey, '0', '(' .. FIRST, 'WITHSCORES', 'LIMIT', 0, FEW)
+  cell.heldUntil = #open < 2 * FEW and (open[#open] or call.now) + 0 or cell.heldUntil
 end
 
 -- Format 1 also has holds with the ticket "~<id>" that lapse, which a record's `steps` stand for.
@@ -139,20 +133,21 @@ function intents.take(job, cell)
   if not member then
     return nil
   end
-  local guards, fresh, pacedAt = string.match(member, '/([^/]*)/(%d)p?(%d*)[^/]*$')
+  local guards, pacedAt = string.match(member, '/([^/]*)/(%d*)[^/]*$')
   for guard in string.gmatch(guards or '', '[^,]+') do
     write('ZREM', cell.holdsKey, guardOf(guard))
   end
   if holds.additionOf(member) > 0 then
     require('lib.incoming').change(cell, -holds.additionOf(member))
   end
+  cell.hasIntents = cell.held and review(cell.holdsKey)
+  local isFresh = not cell.hasIntents and holds.endFresh(cell)
   -- A cell that has expired or been cleared has no more to do with it.
   if not cell.held then
     return nil
   end
   holds.reduce(cell, holds.amountOf(member))
-  cell.hasIntents = false
-  if cell.held then
+  if cell.held and not cell.hasIntents then
     shorten(cell)
   end
   holds.expire(cell)
@@ -160,11 +155,11 @@ function intents.take(job, cell)
     amount = holds.amountOf(member),
     chargedAt = holds.chargeTimeOf(member),
     pacedAt = tonumber(pacedAt or ''),
-    isFresh = fresh == '1',
+    isFresh = isFresh,
   }
 end
 
--- Gives back what an intent took, and with that any cell or window that it alone had started.
+-- Gives back what an intent took, and with that any cell or window that intents alone had started.
 function intents.giveBack(cell, intent, isPrevious)
   cells.move(cell, -intent.amount, intent.chargedAt)
   local isUnused = intent.isFresh and cell.value == 0 and not cell.granted

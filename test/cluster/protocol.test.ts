@@ -164,14 +164,35 @@ describe.each([
   });
 });
 
-test.each(['first', 'second'])('a new key keeps a sale that overlaps a refusal, and comes %s', async (place) => {
-  const { limiter, stock, ann, sku, other } = await shop();
-  const plan = { name: 'plan', key: ann, limit: 3, window: 'month', retain: '400d' };
-  await stock.set(sku, 1);
-  const carts = place === 'first' ? [sku, other] : [other, sku];
-  expect(admitted(await times(2, (at) => limiter.consume([plan, { counter: stock, key: carts[at] }])))).toBe(1);
-  expect((await limiter.peek(plan)).limits[0].used).toBe(1);
-  expect(await rig.cluster.servers[0].admin.zcard(`shop:1:{${ann}}:plan:month:~periods`)).toBe(1);
+describe.each(['before', 'after'])('a new key, which a doomed purchase reaches %s a reservation does', (order) => {
+  /** Both have room set aside at once. Then the reservation is made, and the purchase's process is dead. */
+  async function overlap(fields) {
+    const clock = createClock();
+    const [doomed, { limiter, stock, ann, sku }] = [await shop({ clock }), await shop({ clock })];
+    const plan = { name: 'plan', key: ann, limit: 1000, hold: '1m', ...fields };
+    await stock.set(sku, 5);
+    const item = (counter) => ({ counter, key: sku });
+    const buy = () => doomed.limiter.consume([plan, item(doomed.stock)]);
+    const die = async () => expect(await diesAt(inPhase('decide'), buy)).toBe(true);
+    const reserve = () => limiter.reserve([{ ...plan, cost: 100 }, item(stock)]);
+    const made = order === 'before' ? await die().then(reserve) : await pausingAt(inPhase('apply'), die, reserve);
+    return { limiter, clock, plan, id: made.reservationId };
+  }
+
+  test('keeps the window for its late settlement', async () => {
+    const { limiter, clock, plan, id } = await overlap({ window: '1d', align: 'first-hit' });
+    clock.advance(120_000);
+    await limiter.settle(id, 250);
+    expect((await limiter.peek(plan)).limits[0].used).toBe(250);
+  });
+
+  test('keeps the period listed, though the reservation is cancelled', async () => {
+    const { limiter, clock, plan, id } = await overlap({ window: 'month', retain: '400d' });
+    await limiter.cancel(id);
+    clock.advance(120_000);
+    expect((await limiter.peek(plan)).limits[0].used).toBe(0);
+    expect(await rig.cluster.servers[0].admin.zcard(`shop:1:{${plan.key}}:plan:month:~periods`)).toBe(1);
+  });
 });
 
 test('a drop that meets a corrupt pace keeps its intent, for whoever comes once that is mended', async () => {
@@ -185,7 +206,8 @@ test('a drop that meets a corrupt pace keeps its intent, for whoever comes once 
     () => limiter.run([daily, { counter: stock, key: sku }], () => 'ran', { maxWait: 0 }).catch(() => undefined),
   );
   expect(await admin.del(pace)).toBe(1);
-  expect(await admin.zcard((await admin.keys('*:daily:*:holds'))[0])).toBe(1);
+  const members = await admin.zrange((await admin.keys('*:daily:*:holds'))[0], '0', '-1');
+  expect(members).toEqual([expect.stringMatching(/^~.+:1$/), '~fresh:0']);
   clock.advance(60_000);
   expect((await limiter.consume(daily)).allowed).toBe(true);
 });

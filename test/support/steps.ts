@@ -1,16 +1,16 @@
 /** Stops a call between its steps across slots. */
 import { Batcher } from '../../packages/redis/src/batching/batcher';
 
-/** Runs `work`, whose every job goes to `intercept`, with a function that sends it. */
+/** Runs `work`, whose every job goes to `intercept`, with a function that sends it. Calls of this may nest. */
 export async function intercepting(intercept, work) {
   const submit = Batcher.prototype.submit;
-  const spy = jest.spyOn(Batcher.prototype, 'submit').mockImplementation(function (job, ...rest) {
+  Batcher.prototype.submit = function (job, ...rest) {
     return intercept(job, () => submit.call(this, job, ...rest));
-  });
+  };
   try {
     return await work();
   } finally {
-    spy.mockRestore();
+    Batcher.prototype.submit = submit;
   }
 }
 
