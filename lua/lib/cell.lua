@@ -61,13 +61,13 @@ end
 -- Writes the cell with the expiry that its rule and its holds give it, unless it has a later one, or removes it if it
 -- no longer matters.
 -- `as` is what the journal calls the change, if not by the job's verb.
-function cells.save(cell, as)
+function cells.save(cell, as, movedNothing)
   local op, now = cell.op, call.now
   local rule = op.rule
   if cell.pace then
     require('lib.pace').save(cell)
   end
-  if cell.hasIntents and as ~= 'lapse' then
+  if cell.hasIntents and as ~= 'lapse' and not movedNothing then
     require('lib.holds').endFresh(cell)
   end
   local own = rule.expiry(cell, op, now)
@@ -133,7 +133,7 @@ end
 function cells.apply(cell, cost, chargedAt)
   local moved = cells.move(cell, cost, chargedAt)
   if moved ~= 0 or not cell.missing or cell.held then
-    cells.save(cell)
+    cells.save(cell, nil, moved == 0)
   end
   return moved
 end

@@ -57,6 +57,9 @@ function holds.add(cell, ticket, amount, at, score)
   local member = nameOf(stemOf(cell.op, ticket), amount)
   write('ZADD', cell.holdsKey, format('%d', score or at), member)
   holds.expire(cell)
+  if cell.hasIntents and not score then
+    holds.endFresh(cell)
+  end
   if amount < 0 then
     require('lib.incoming').change(cell, -amount)
   end
@@ -103,7 +106,7 @@ function holds.markFresh(cell)
   write('ZADD', cell.holdsKey, format('%d', 2 * holds.BAND), FRESH)
 end
 
--- Any other change ends that. Says whether the cell was fresh.
+-- Any other change or hold ends that. Says whether the cell was fresh.
 function holds.endFresh(cell)
   return write('ZREM', cell.holdsKey, FRESH) == 1
 end

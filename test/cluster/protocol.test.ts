@@ -195,6 +195,40 @@ describe.each(['before', 'after'])('a new key, which a doomed purchase reaches %
   });
 });
 
+describe('while a refusal has yet to drop its intent', () => {
+  const firstHit = { name: 'plan', limit: 10, window: '1m', align: 'first-hit', hold: '5m' };
+  const beforeDrop = (meanwhile, work) => pausingAt(({ verb }) => verb === 'drop', meanwhile, work);
+
+  test('a clamp that moves nothing makes no counter', async () => {
+    const { wallets, ann, other } = await shop();
+    const clamp = jest.fn(() => wallets.add(other, -1, { policy: 'clamp' }));
+    expect((await beforeDrop(clamp, () => wallets.transfer(ann, other, 5))).ok).toBe(false);
+    expect(clamp).toHaveBeenCalled();
+    expect(await wallets.read([other])).toMatchObject([{ exists: false }]);
+  });
+
+  test('the end of an earlier reservation starts no window', async () => {
+    const clock = createClock();
+    const { limiter, stock, ann, sku } = await shop({ clock });
+    const plan = { ...firstHit, key: ann };
+    const { reservationId } = await limiter.reserve(plan);
+    clock.advance(61_000);
+    const cancel = jest.fn(() => limiter.cancel(reservationId));
+    await beforeDrop(cancel, () => limiter.consume([plan, { counter: stock, key: sku }]));
+    expect(cancel).toHaveBeenCalled();
+    expect(await rig.cluster.servers[0].admin.exists(`shop:1:{${ann}}:plan:1m:first`)).toBe(0);
+  });
+
+  test('a reservation of nothing keeps the window', async () => {
+    const { limiter, stock, ann, sku } = await shop({ clock: createClock() });
+    const plan = { ...firstHit, key: ann };
+    const reserve = jest.fn(() => limiter.reserve({ ...plan, cost: 0 }));
+    await beforeDrop(reserve, () => limiter.consume([plan, { counter: stock, key: sku }]));
+    await limiter.settle((await reserve.mock.results[0].value).reservationId, 7);
+    expect((await limiter.peek(plan)).limits[0].used).toBe(7);
+  });
+});
+
 test('a drop that meets a corrupt pace keeps its intent, for whoever comes once that is mended', async () => {
   const clock = createClock();
   const { limiter, stock, ann, sku } = await shop({ clock });
