@@ -2,6 +2,7 @@
 import { appOn } from '../console/support';
 import { stored, useOpenRedis } from '../support/stores';
 import sample from './audit.json';
+import { restore } from './samples';
 
 const setUp = useOpenRedis();
 
@@ -13,9 +14,7 @@ test('today’s code writes exactly the sample', async () => {
 
 test('today’s code lists the sample, and undoes its change', async () => {
   const { limiter, admin } = setUp();
-  for (const [key, value] of Object.entries(sample)) {
-    await (Array.isArray(value) ? admin.zadd(key, ...value.toReversed()) : admin.set(key, value));
-  }
+  await restore(admin, sample);
   await limiter.override({ key: 'ann' }, { limit: 0, for: '1h' });
   const { get, undo } = appOn(limiter);
   const { entries } = await get('log', { key: 'ann' });

@@ -7,7 +7,7 @@ import { useRig } from '../support/faults';
 import { createClock, inTurn, linesOf, standing, stored, useOpenRedis } from '../support/stores';
 import sample from './format-1-additions.json';
 import commit from './format-1-commit.json';
-import { traceSecondsOf } from './samples';
+import { restore, traceSecondsOf } from './samples';
 
 const base = { limit: 10, window: '1m', key: 'ann' };
 const firstHit = { ...base, name: 'login', align: 'first-hit', hold: '30s' };
@@ -28,15 +28,6 @@ function readable(key, value) {
 
 async function snapshot(admin) {
   return Object.fromEntries(Object.entries(await stored(admin)).map(([key, value]) => [key, readable(key, value)]));
-}
-
-async function restore(admin, values) {
-  for (const [key, value] of Object.entries(values)) {
-    if (key.endsWith(':journal')) {
-      for (const [index, [at, ...fields]] of value.entries()) await admin.xadd(key, `${at}-${index}`, ...fields);
-    } else if (Array.isArray(value)) await admin.zadd(key, ...value.toReversed());
-    else await admin.set(key, typeof value === 'string' ? value : JSON.stringify(value));
-  }
 }
 
 describe('on one server', () => {

@@ -3,22 +3,16 @@ import crypto from 'node:crypto';
 import { parseStoredKey } from '../../packages/core/src';
 import { linesOf, standing, storedUsage, useOpenRedis } from '../support/stores';
 import sample from './format-1-plans.json';
+import { restore } from './samples';
 
 const open = useOpenRedis();
 const books = { hold: '5m', retain: '90d', journal: true, credits: true, rollover: 4, overage: 3 };
 const tokens = { name: 'tokens', key: 'ann', limit: 10, window: 'month', anchor: '2026-11-01', ...books };
 const sale = { name: 'sale', key: 'ann', limit: 2, hold: '5m', window: { from: '2026-12-25', until: '2026-12-28' } };
 const JOURNAL = 'tg:1:{ann}:tokens:month:20261201:journal';
+const VALUES = { ...sample.values, [JOURNAL]: [[1798218300000, ...sample.values[JOURNAL]]] };
 
 afterEach(() => jest.restoreAllMocks());
-
-async function restore(admin) {
-  for (const [key, value] of Object.entries(sample.values)) {
-    if (key === JOURNAL) await admin.xadd(key, '1798218300000-0', ...value);
-    else if (Array.isArray(value)) await admin.zadd(key, ...value.toReversed());
-    else await admin.set(key, value);
-  }
-}
 
 test('the code writes the sample', async () => {
   const { limiter, admin } = open();
@@ -39,7 +33,7 @@ test('the code writes the sample', async () => {
 
 test('the code reads the sample', async () => {
   const { limiter, admin } = open();
-  await restore(admin);
+  await restore(admin, VALUES);
   const spent = { rollover: 4, allowance: 10, credits: 7, overage: 0 };
   expect(await standing(limiter, tokens)).toMatchObject({ used: 30, remaining: 12, spent });
   expect(await linesOf(limiter, tokens)).toMatchObject([{ amount: 21, spent }]);
@@ -57,7 +51,7 @@ test.each(Object.keys(sample.values).filter((key) => /~(split|draws|wallet|packs
   'a charge that finds a foreign value at %s fails, and changes nothing',
   async (key) => {
     const { limiter, admin } = open();
-    await restore(admin);
+    await restore(admin, VALUES);
     await admin.set(key, 'mine');
     const before = await storedUsage(admin);
     const decision = limiter.consume([{ name: 'api', key: 'ann', limit: 5, window: '1m' }, tokens]);

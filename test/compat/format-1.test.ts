@@ -2,7 +2,7 @@
 import crypto from 'node:crypto';
 import { inTurn, standing, stored, useOpenRedis } from '../support/stores';
 import sample from './format-1.json';
-import { traceSecondsOf } from './samples';
+import { restore, traceSecondsOf } from './samples';
 
 const setUp = useOpenRedis();
 
@@ -90,10 +90,8 @@ test('today’s code writes exactly the sample', async () => {
 describe('today’s code reads from the sample', () => {
   async function restored() {
     const store = open();
-    for (const [key, { value }] of Object.entries(sample.keys)) {
-      if (Array.isArray(value)) await store.admin.zadd(key, ...value.toReversed());
-      else await store.admin.set(key, typeof value === 'string' ? value : JSON.stringify(value));
-    }
+    const values = Object.entries(sample.keys).map(([key, { value }]) => [key, value]);
+    await restore(store.admin, Object.fromEntries(values));
     return store;
   }
 

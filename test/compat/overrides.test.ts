@@ -2,6 +2,7 @@
 import { readDefinitions, readRefused } from '../../packages/console/src/command/published';
 import { START, stored, useOpenRedis } from '../support/stores';
 import sample from './overrides.json';
+import { restore } from './samples';
 
 const setUp = useOpenRedis();
 const api = { name: 'api', limit: 3, window: 'day', timeZone: 'Asia/Tokyo', blockFor: '1m', key: ['ip', '10.0.0.1'] };
@@ -30,9 +31,7 @@ test('today’s code writes exactly the sample', async () => {
 
 test('today’s code reads the sample whole', async () => {
   const { limiter, admin } = setUp();
-  for (const [key, value] of Object.entries(sample)) {
-    await (Array.isArray(value) ? admin.zadd(key, ...value.toReversed()) : admin.set(key, value));
-  }
+  await restore(admin, sample);
   expect(await limiter.consume(api)).toMatchObject({ reason: 'blocked', retryAfterMs: 3_600_000 });
   expect(await limiter.overrides()).toEqual([
     { key: api.key, limit: 0, until: new Date(START + 3_600_000) },

@@ -1,6 +1,5 @@
 // The console in Debian's Chromium. With CONSOLE_SHOTS=<folder>, each test leaves a screenshot there.
 import { execFileSync } from 'node:child_process';
-import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import cors from 'cors';
@@ -8,6 +7,7 @@ import express from 'express';
 import { type Browser, chromium } from 'playwright-core';
 import { ipKey } from 'tallygate';
 import { appOn, login } from '../console/support';
+import { listen } from '../http/support/client';
 import { createClock, inTurn, useLimiters, useRedis } from '../support/stores';
 
 jest.setTimeout(60_000);
@@ -30,9 +30,8 @@ afterEach(async () => {
   for (const step of steps) await step();
 });
 
-async function listen(app) {
-  const server = app.listen(0, '127.0.0.1');
-  await once(server, 'listening');
+async function serve(app) {
+  const server = await listen(app);
   finish.push(() => server.close().closeAllConnections());
   return `http://127.0.0.1:${server.address().port}`;
 }
@@ -41,7 +40,7 @@ async function listen(app) {
 async function setUp({ view = {}, limiter: more = {}, ...options } = {}) {
   const limiter = make({ clock: createClock(), ...more }).on('warning', () => undefined);
   const app = appOn(limiter, options);
-  const url = `${await listen(
+  const url = `${await serve(
     express()
       .use(cors({ origin: true, credentials: true }))
       .use('/admin/limits', app.support.node),
@@ -249,7 +248,7 @@ test("another origin's page can neither change, read nor frame it, though the ap
   const { limiter, url } = await setUp();
   const other = await browser.newPage();
   finish.push(() => other.close());
-  await other.goto(await listen(express().use((_req, res) => res.send(`<iframe src="${url}"></iframe>`))));
+  await other.goto(await serve(express().use((_req, res) => res.send(`<iframe src="${url}"></iframe>`))));
   const change = {
     method: 'POST',
     headers: { 'content-type': 'application/json' },
