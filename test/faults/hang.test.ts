@@ -1,8 +1,8 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
-import { Finisher, isEnding } from '../../packages/redis/src/endings/finisher';
 import { eventually, LONG, scriptCalls, usedOf, useRig, within } from '../support/faults';
+import { holdRepeats } from '../support/steps';
 import { admitted, times } from '../support/stores';
 
 const rig = useRig();
@@ -114,11 +114,7 @@ test('no kind of write is applied late', async () => {
   const before = await stored();
 
   // An ending is tried again in a new call, which endings.test.ts covers. These are the calls that timed out.
-  const { finish } = Finisher.prototype;
-  const repeated = [];
-  const again = jest.spyOn(Finisher.prototype, 'finish').mockImplementation(async function (job, ...rest) {
-    return isEnding(job) ? repeated.push(job.verb) : finish.call(this, job, ...rest);
-  });
+  const again = holdRepeats();
   server.signal('SIGSTOP');
   const results = await Promise.allSettled([
     charge.refund(),
@@ -138,9 +134,9 @@ test('no kind of write is applied late', async () => {
   ]);
   server.signal('SIGCONT');
   await usedOf(limiter, api);
-  again.mockRestore();
+  again.restore();
   expect(await stored()).toEqual(before);
-  expect(repeated.sort()).toEqual(['cancel', 'refund', 'settle']);
+  expect(again.verbs.sort()).toEqual(['cancel', 'refund', 'settle']);
 });
 
 test('a stall of this process is not taken for an outage', async () => {

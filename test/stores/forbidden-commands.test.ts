@@ -1,3 +1,4 @@
+import { holdRepeats } from '../support/steps';
 import { describeRedis, linesOf, standing } from '../support/stores';
 
 async function without(command, admins, work) {
@@ -41,10 +42,13 @@ describeRedis('a journal that the ACL forbids', (setUp) => {
     async (command) => {
       const { limiter, admins } = setUp();
       const { reservationId } = await limiter.reserve([plain, booked]);
+      // The limiter's own next try would race the second `settle` below.
+      const again = holdRepeats();
       await without(command, admins, async () => {
         await expect(limiter.settle(reservationId, 4)).rejects.toMatchObject({ name: 'TallygateError' });
         expect(await standing(limiter, plain)).toMatchObject({ used: 1, held: 1 });
-      });
+      }).finally(again.restore);
+      expect(again.verbs).toEqual(['settle']);
       expect(await limiter.settle(reservationId, 4)).toEqual({ status: 'settled' });
       expect(await linesOf(limiter, booked)).toMatchObject([{ verb: 'settle', amount: 4 }]);
     },

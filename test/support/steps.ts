@@ -1,5 +1,6 @@
 /** Stops a call between its steps across slots. */
 import { Batcher } from '../../packages/redis/src/batching/batcher';
+import { Finisher, isEnding } from '../../packages/redis/src/endings/finisher';
 
 /** Runs `work`, whose every job goes to `intercept`, with a function that sends it. Calls of this may nest. */
 export async function intercepting(intercept, work) {
@@ -62,3 +63,13 @@ export function nthJob(nth) {
 }
 
 export const inPhase = (wanted) => (job) => job.step?.phase === wanted;
+
+/** Until `restore`, an ending that fails is not tried again by the limiter itself. `verbs` says which would have been. */
+export function holdRepeats() {
+  const { finish } = Finisher.prototype;
+  const verbs = [];
+  const spy = jest.spyOn(Finisher.prototype, 'finish').mockImplementation(async function (job, ...rest) {
+    return isEnding(job) ? verbs.push(job.verb) : finish.call(this, job, ...rest);
+  });
+  return { verbs, restore: () => spy.mockRestore() };
+}
